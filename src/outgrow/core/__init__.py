@@ -1,0 +1,1 @@
+"""Types, settings, statistics and storage that every other layer uses."""

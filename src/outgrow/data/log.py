@@ -1,0 +1,78 @@
+"""A log in memory: the steps of whole episodes, one episode after another."""
+
+from __future__ import annotations
+
+import enum
+import hashlib
+import json
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+
+from outgrow.core.spec import Spec
+
+
+class Ending(enum.IntEnum):
+    TERMINATED = 0
+    """The task itself ended, and nothing more could be earned."""
+    TRUNCATED = 1
+    """A time limit stopped the episode."""
+    UNFINISHED = 2
+    """The recording stopped in the middle of the episode."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Log:
+    """Row t holds an observation, the action taken on seeing it, and the reward for that action."""
+
+    spec: Spec
+    observations: np.ndarray
+    """float32 [steps, features], with labels as their codes."""
+    actions: np.ndarray
+    """int32 [steps], indices into `spec.actions`."""
+    rewards: np.ndarray
+    """float32 [steps]."""
+    lengths: np.ndarray
+    """int64 [episodes], each at least 1."""
+    endings: np.ndarray
+    """int8 [episodes], values of `Ending`."""
+    final_observations: np.ndarray
+    """float32 [episodes, features]: what followed each episode's last step. NaN where it was not recorded."""
+    legal: np.ndarray | None = None
+    """bool [steps, actions], if the log says which actions were allowed."""
+    notes: tuple[str, ...] = ()
+    """What the reader inferred or left out, in sentences for the user."""
+
+    @property
+    def steps(self) -> int:
+        return len(self.rewards)
+
+    @property
+    def episodes(self) -> int:
+        return len(self.lengths)
+
+    @cached_property
+    def last_rows(self) -> np.ndarray:
+        return np.cumsum(self.lengths) - 1
+
+    @cached_property
+    def returns(self) -> np.ndarray:
+        """Each episode's undiscounted return."""
+        return np.add.reduceat(self.rewards, self.last_rows + 1 - self.lengths, dtype=np.float64)
+
+    @property
+    def finished_returns(self) -> np.ndarray:
+        """The returns that measure the teacher. A recording that stopped midway would bias them."""
+        return self.returns[self.endings != Ending.UNFINISHED]
+
+    def fingerprint(self) -> str:
+        """A digest of the content, whatever file it came from."""
+        digest = hashlib.sha256(json.dumps(self.spec.to_json()).encode())
+        for field in fields(self):
+            if isinstance(array := getattr(self, field.name), np.ndarray):
+                digest.update(np.ascontiguousarray(array))
+        return digest.hexdigest()
+
+    def __repr__(self) -> str:
+        return f"Log({self.steps:,} steps, {self.episodes:,} episodes, {len(self.spec.features)} features)"
