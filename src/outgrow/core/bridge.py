@@ -1,0 +1,77 @@
+"""Translation between two descriptions of one task, such as a log's and an environment's."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from outgrow.core.errors import InputError
+from outgrow.core.spec import UNSEEN, Feature, Spec, abridge
+from outgrow.core.types import Array
+
+
+def check_fit(own: Spec, env: Spec, subject: str) -> None:
+    """Refuse a log or a policy, named by `subject`, that cannot be about this environment."""
+    if len(own.features) != len(env.features):
+        raise InputError(
+            f"{subject} has {len(own.features)} features ({abridge(own.feature_names)}), "
+            f"but the environment has {len(env.features)}."
+        )
+    # A Dict has no order that a user could be expected to follow, so only names can pair its features.
+    keyed = any(isinstance(key, str) for part in env.parts for key in part.path)
+    if keyed and len(env.parts) > 1 and set(_plain_names(own)) != set(_plain_names(env)):
+        raise InputError(
+            f"{subject} has the features {abridge(own.feature_names)}, but the environment's are "
+            f"{abridge(env.feature_names)}. Give the columns those names."
+        )
+    for feature in own.features:
+        if any(isinstance(label, str) for label in feature.categories or ()):
+            raise InputError(f"{subject} has text in {feature.name!r}, but the environment gives numbers.")
+    if unknown := [action for action in own.actions if action not in env.actions]:
+        raise InputError(
+            f"{subject} has the actions {abridge(unknown)}, which the environment lacks: it has {abridge(env.actions)}."
+        )
+
+
+@dataclass(frozen=True)
+class Bridge:
+    """Rewrites observation rows from the `source` spec's form to the `target` spec's."""
+
+    source: Spec
+    target: Spec
+
+    @property
+    def columns(self) -> list[int]:
+        """The source column of each target feature: by name where the names agree, and otherwise by position."""
+        source, target = _plain_names(self.source), _plain_names(self.target)
+        column_of = {name: column for column, name in enumerate(source)}
+        by_name = len(column_of) == len(source) and set(source) == set(target)
+        return [column_of[name] for name in target] if by_name else list(range(len(target)))
+
+    def __call__(self, rows: Array) -> Array:
+        pairs = [
+            (column, self.source.features[column], to)
+            for column, to in zip(self.columns, self.target.features, strict=True)
+        ]
+        if all(column == place and old.categories == new.categories for place, (column, old, new) in enumerate(pairs)):
+            return rows
+        xp = rows.__array_namespace__()
+        return xp.stack([_recode(rows[..., column], old, new) for column, old, new in pairs], axis=-1)
+
+
+def _recode(values: Array, old: Feature, new: Feature) -> Array:
+    xp = values.__array_namespace__()
+    if old.categories is not None:
+        values = xp.asarray(np.array(old.categories, np.float32))[values.astype(np.int32)]
+    if new.categories is None:
+        return values
+    order = np.argsort(np.array(new.categories, np.float32))
+    labels = xp.asarray(np.array(new.categories, np.float32)[order])
+    place = xp.minimum(xp.searchsorted(labels, values), len(order) - 1)
+    return xp.where(labels[place] == values, xp.asarray(order)[place], UNSEEN).astype(np.float32)
+
+
+def _plain_names(spec: Spec) -> list[str]:
+    return [re.sub(r"[\W_]+", "_", name.casefold()).strip("_") for name in spec.feature_names]

@@ -1,0 +1,37 @@
+"""Random words addressed by seed, purpose and position.
+
+Nothing random has a state to save, and a run gives the same result however it is cut into chunks. The words are
+drawn on the host, because generating them inside a compiled loop costs as much as a small update.
+"""
+
+from __future__ import annotations
+
+import math
+import zlib
+
+import numpy as np
+
+from outgrow.core.types import Array
+
+
+def generator(seed: int, purpose: str) -> np.random.Generator:
+    return np.random.Generator(_stream(seed, purpose))
+
+
+def random_words(seed: int, purpose: str, start: int, shape: tuple[int, ...]) -> np.ndarray:
+    """Items `start` to `start + shape[0]` of an endless uint32 array whose items have the shape `shape[1:]`."""
+    words_per_item = math.prod(shape[1:])
+    draws_per_item = (words_per_item + 1) // 2
+    stream = _stream(seed, purpose)
+    stream.advance(start * draws_per_item)
+    draws = stream.random_raw((shape[0], draws_per_item))
+    return draws.view(np.uint32)[:, :words_per_item].reshape(shape)
+
+
+def uniform(words: Array) -> Array:
+    """float32 strictly between 0 and 1."""
+    return ((words >> 9).astype(np.float32) + 0.5) * 2.0**-23
+
+
+def _stream(seed: int, purpose: str) -> np.random.PCG64:
+    return np.random.PCG64([zlib.crc32(purpose.encode()), seed])

@@ -1,0 +1,146 @@
+"""Every setting of every learner. The command line's flags and help come from these classes."""
+
+from __future__ import annotations
+
+import difflib
+import math
+import numbers
+import typing
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Annotated, Any, Literal, Self
+
+from outgrow.core.errors import InputError
+
+Count = Annotated[int, 1, math.inf]
+Natural = Annotated[int, 0, math.inf]
+Share = Annotated[float, 0, 1]
+Weight = Annotated[float, 0, math.inf]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What all learners share."""
+
+    seed: Natural = 0
+    """The source of all randomness."""
+    hidden: tuple[Count, ...] = (128, 128)
+    """The width of each hidden layer."""
+    layer_norm: bool = False
+    """Normalise each hidden layer."""
+    learning_rate: Weight = 1e-3
+    """Adam's step size at the start of a phase."""
+    learning_rate_decay: Share = 0.95
+    """The share of the step size that is gone by the end of the last phase."""
+    batch_size: Count = 128
+    """Rows in one gradient step."""
+    gamma: Share = 0.99
+    """The discount, γ."""
+    n_envs: Count = 16
+    """Copies of the environment that run side by side."""
+    eval_share: Annotated[float, 0, 0.9] = 0.15
+    """The share of the steps kept for scoring snapshots. At 0 the last policy is returned, not the best."""
+
+    def updated(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with the user's changes, each checked."""
+        hints = typing.get_type_hints(type(self), include_extras=True)
+        for name in changes:
+            check_choice("setting", name, hints)
+        return replace(self, **{name: checked(name, value, hints[name]) for name, value in changes.items()})
+
+    @classmethod
+    def floats(cls) -> tuple[str, ...]:
+        """The settings that compiled code receives as numbers, so that changing them compiles nothing."""
+        return tuple(field.name for field in fields(cls) if isinstance(field.default, float))
+
+    def structure(self) -> Self:
+        """The settings that shape the compiled program. The rest are blanked."""
+        blanks: dict[str, Any] = dict.fromkeys(self.floats(), math.inf)
+        return replace(self, seed=0, **blanks)
+
+
+@dataclass(frozen=True)
+class QSettings(Settings):
+    """Double DQN and DQfD."""
+
+    dueling: bool = False
+    """Split the output into a state value and advantages."""
+    rewards: Literal["scaled", "log", "raw"] = "scaled"
+    """Train on rewards over the spread of the returns, on sign(r)·log(1+|r|), or on rewards as they are."""
+    td_loss: Literal["squared", "huber"] = "squared"
+    """The penalty on TD errors. Huber's resists outliers but is biased where outcomes are random."""
+    n_step: Count = 5
+    """The length of the n-step return. At 1 there is only the one-step loss."""
+    n_step_weight: Weight = 1.0
+    """The weight of the n-step loss."""
+    l2: Weight = 0.0
+    """The weight of the squared size of all weights and biases."""
+    target_period: Count = 128
+    """Updates between copies to the target network."""
+    averaging: Count = 500
+    """The policy is a running average of about this many updates' weights."""
+
+    imitation: Literal["adaptive", "constant"] = "adaptive"
+    """Whether the imitation weight fades as the learner nears the teacher. Adapting needs an environment."""
+    imitation_weight: Weight = 0.1
+    """The weight of the large-margin loss, λ0."""
+    margin: Weight = 0.05
+    """How far the logged action's value should lead the others, in units of the training reward."""
+    demo_share: Literal["adaptive", "fixed", "prioritized"] = "adaptive"
+    """What sets the share of demonstrations in an online batch."""
+    demo_ratio: Share = 0.25
+    """The fixed share, and the most that the adaptive share reaches."""
+
+    replay: Literal["uniform", "prioritized"] = "uniform"
+    """How rows are drawn."""
+    buffer_size: Count = 500_000
+    """Rows of the learner's own experience to keep. Demonstrations are kept apart and never dropped."""
+    priority_exponent: Share = 0.4
+    """α: a row's priority is its absolute TD error plus a constant, to this power."""
+    priority_constant: Annotated[float, 1e-9, math.inf] = 0.001
+    """The constant for the learner's own rows."""
+    demo_priority_constant: Annotated[float, 1e-9, math.inf] = 1.0
+    """The constant for demonstrations: their bonus."""
+    importance_exponent: Share = 0.6
+    """β at the start of the last phase. It rises to 1."""
+
+    train_freq: Count = 4
+    """Environment steps per update, however many environments run."""
+    learning_starts: Natural = 0
+    """Environment steps before the first online update."""
+    exploration_initial_eps: Share = 0.1
+    """The chance of a random action at the start of online learning."""
+    exploration_final_eps: Share = 0.02
+    """The chance of a random action at the end."""
+    exploration_fraction: Share = 0.5
+    """The share of online learning over which that chance falls."""
+
+
+def check_choice(kind: str, name: Any, choices: Iterable[str]) -> None:
+    choices = list(choices)
+    if name not in choices:
+        close = difflib.get_close_matches(str(name), choices, n=1)
+        advice = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(choices)}."
+        raise InputError(f"There is no {kind} {name!r}. {advice}")
+
+
+def checked(name: str, value: Any, hint: Any) -> Any:
+    """`value` as the plain Python type that `hint` names, or an error that says what is allowed."""
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin is Literal:
+        check_choice(name, value, arguments)
+        return value
+    if origin is tuple:
+        if not isinstance(value, list | tuple) or not value:
+            raise InputError(f"{name} must be a list of one or more numbers, not {value!r}.")
+        return tuple(checked(name, item, arguments[0]) for item in value)
+    if hint is bool:
+        if value not in (True, False):
+            raise InputError(f"{name} must be true or false, not {value!r}.")
+        return bool(value)
+    kind, low, high = arguments
+    usable = isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
+    if not usable or not low <= value <= high or (kind is int and value != int(value)):
+        limits = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise InputError(f"{name} must be {'a whole' if kind is int else 'a'} number {limits}, not {value!r}.")
+    return kind(value)

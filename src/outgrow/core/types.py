@@ -1,0 +1,118 @@
+"""The protocols that join the layers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from outgrow.core.spec import Spec
+
+Array = Any
+"""A NumPy or a JAX array. Code that serves both takes its functions from `array.__array_namespace__()`."""
+Tree = Any
+"""Arrays nested in dicts and tuples."""
+
+
+class Outcome(NamedTuple):
+    """What an action led to. The next observation is the true one, also when the episode has ended."""
+
+    reward: Array
+    next_observation: Array
+    next_legal: Array | None
+    terminated: Array
+    truncated: Array
+
+
+class Transition(NamedTuple):
+    """One step or, with leading axes, many. The masks are None where every action is always legal."""
+
+    observation: Array
+    legal: Array | None
+    action: Array
+    reward: Array
+    next_observation: Array
+    next_legal: Array | None
+    terminated: Array
+    truncated: Array
+
+
+class Segment(NamedTuple):
+    """Consecutive ticks of play, shaped [ticks, lanes, ...]."""
+
+    steps: Transition
+    live: Array
+    earned: Array
+    """The episode's return so far, this step's reward included."""
+    notes: dict[str, Array]
+
+
+class Lanes(Protocol):
+    """Several episodes in progress, side by side."""
+
+    @property
+    def observation(self) -> Array:
+        """float32 [lanes, features]."""
+
+    @property
+    def legal(self) -> Array | None:
+        """bool [lanes, actions]."""
+
+    @property
+    def live(self) -> Array:
+        """bool [lanes]: false once a lane has played its only episode."""
+
+    def raw_observation(self, lane: int) -> Any:
+        """One lane's observation as the environment gave it, for teachers."""
+
+
+class Env(Protocol):
+    """A task, stepped in lanes. Only an `Env` knows about resets."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def spec(self) -> Spec: ...
+
+    @property
+    def traceable(self) -> bool:
+        """Whether `step` can be compiled into a JAX program."""
+
+    def reset(self, seeds: Array, *, repeat: bool) -> Lanes:
+        """Start one lane per seed. With `repeat`, a new episode follows each one that ends."""
+
+    def step(self, lanes: Any, actions: Array, seeds: Array) -> tuple[Lanes, Outcome]:
+        """Advance the live lanes. All randomness, that of any new episode included, comes from `seeds`."""
+
+    def release(self, lanes: Any) -> None:
+        """Say that these lanes will not be stepped again."""
+
+    def save(self, lanes: Any) -> Tree: ...
+
+    def restore(self, saved: Tree) -> Lanes: ...
+
+
+class Actor(Protocol):
+    """A way of choosing actions. It is hashable and holds no arrays, so that one compilation serves all weights."""
+
+    @property
+    def traceable(self) -> bool: ...
+
+    @property
+    def memory_size(self) -> int:
+        """How many numbers it carries from step to step of an episode."""
+
+    @property
+    def noise_size(self) -> int:
+        """How many random words it needs for one action."""
+
+    def act(self, weights: Tree, memory: Array, lanes: Lanes, words: Array) -> tuple[Array, Array, dict[str, Array]]:
+        """Return each lane's action, its new memory, and notes to record beside the step."""
+
+
+@dataclass(frozen=True, eq=False)
+class Player:
+    """An actor with its weights."""
+
+    actor: Actor
+    weights: Tree = None

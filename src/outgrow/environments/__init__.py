@@ -1,0 +1,1 @@
+"""Everything to practise in, behind one protocol."""

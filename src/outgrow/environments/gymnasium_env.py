@@ -1,0 +1,155 @@
+"""Gymnasium environments, stepped on the host.
+
+Outgrow steps and resets single environments itself. So no autoreset mode can blur an episode's end, and each episode
+has a seed of its own, from which it can be replayed after a restart.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from outgrow.core.errors import InputError
+from outgrow.core.types import Outcome, Tree
+from outgrow.environments.spaces import spec_of
+
+
+@dataclass
+class Episode:
+    """One simulator, and what it takes to bring another to the same state."""
+
+    simulator: gymnasium.Env
+    seed: int = 0
+    actions: list[Any] = field(default_factory=list)
+
+
+@dataclass
+class HostLanes:
+    episodes: list[Episode]
+    observation: np.ndarray
+    legal: np.ndarray | None
+    live: np.ndarray
+    raw: list[Any]
+    repeat: bool
+
+    def raw_observation(self, lane: int) -> Any:
+        return self.raw[lane]
+
+
+class GymnasiumEnv:
+    traceable = False
+
+    def __init__(self, name: str, make: Callable[[], gymnasium.Env], fallback_limit: int) -> None:
+        """`fallback_limit` ends the episodes of an environment that declares no time limit."""
+        self.name, self._make = name, make
+        first = make()
+        self._idle = [first]
+        self.observation_space = first.observation_space
+        declared = first.spec.max_episode_steps if first.spec else None
+        self.imposed_limit = None if declared else fallback_limit
+        self._limit = declared or fallback_limit
+        masked = _find_mask(*first.reset(seed=0)) is not None
+        self.spec = spec_of(first.observation_space, first.action_space, masked=masked)
+        self._is_flat = len(self.spec.parts) == 1 and not self.spec.parts[0].path and not self.spec.categorical
+        self._starts = np.array([(feature.categories or (0,))[0] for feature in self.spec.features], np.float32)
+
+    def reset(self, seeds: np.ndarray, *, repeat: bool) -> HostLanes:
+        count = len(seeds)
+        lanes = HostLanes(
+            episodes=[Episode(self._idle.pop() if self._idle else self._make()) for _ in range(count)],
+            observation=np.empty((count, len(self.spec.features)), np.float32),
+            legal=np.ones((count, len(self.spec.actions)), bool) if self.spec.masked else None,
+            live=np.ones(count, bool),
+            raw=[None] * count,
+            repeat=repeat,
+        )
+        for lane, seed in enumerate(seeds):
+            self._begin(lanes, lane, int(seed))
+        return lanes
+
+    def step(self, lanes: HostLanes, actions: np.ndarray, seeds: np.ndarray) -> tuple[HostLanes, Outcome]:
+        count = len(actions)
+        reward, terminated, truncated = np.zeros(count), np.zeros(count, bool), np.zeros(count, bool)
+        ended = []
+        _renew_arrays(lanes)
+        for lane, (action, live) in enumerate(zip(actions.tolist(), lanes.live.tolist(), strict=True)):
+            if live:
+                reward[lane], is_terminal, is_cut = self._advance(lanes, lane, action)
+                if is_terminal or is_cut:
+                    terminated[lane], truncated[lane] = is_terminal, not is_terminal
+                    ended.append(lane)
+        outcome = Outcome(reward, lanes.observation, lanes.legal, terminated, truncated)
+        if ended and lanes.repeat:
+            _renew_arrays(lanes)
+            for lane in ended:
+                self._begin(lanes, lane, int(seeds[lane]))
+        elif ended:
+            lanes.live = lanes.live & ~(terminated | truncated)
+        return lanes, outcome
+
+    def release(self, lanes: HostLanes) -> None:
+        self._idle += [episode.simulator for episode in reversed(lanes.episodes)]
+
+    def save(self, lanes: HostLanes) -> Tree:
+        return {
+            "seeds": np.array([episode.seed for episode in lanes.episodes], np.uint32),
+            "actions": [np.array(episode.actions) for episode in lanes.episodes],
+            "observation": lanes.observation,
+        }
+
+    def restore(self, saved: Tree) -> HostLanes:
+        lanes = self.reset(saved["seeds"], repeat=True)
+        for lane, actions in enumerate(saved["actions"]):
+            ended = any(any(self._advance(lanes, lane, action)[1:]) for action in actions.tolist())
+            if ended or not np.array_equal(lanes.observation[lane], saved["observation"][lane]):
+                warnings.warn(
+                    f"{self.name} does not repeat an episode from its seed, so the run goes on from new episodes.",
+                    stacklevel=1,
+                )
+                self._begin(lanes, lane, int(saved["seeds"][lane]))
+        return lanes
+
+    def _begin(self, lanes: HostLanes, lane: int, seed: int) -> None:
+        episode = lanes.episodes[lane]
+        episode.seed, episode.actions = seed, []
+        raw, info = episode.simulator.reset(seed=seed)
+        self._show(lanes, lane, raw, info, ended=False)
+
+    def _advance(self, lanes: HostLanes, lane: int, action: Any) -> tuple[Any, bool, bool]:
+        episode = lanes.episodes[lane]
+        raw, reward, terminated, truncated, info = episode.simulator.step(self.spec.actions[action])
+        episode.actions.append(action)
+        truncated = truncated or len(episode.actions) >= self._limit
+        self._show(lanes, lane, raw, info, ended=terminated or truncated)
+        return reward, terminated, truncated
+
+    def _show(self, lanes: HostLanes, lane: int, raw: Any, info: Mapping[str, Any], *, ended: bool) -> None:
+        # Assignment copies, so an environment may reuse its own arrays.
+        lanes.raw[lane] = raw
+        if self._is_flat:
+            lanes.observation[lane] = np.asarray(raw).ravel()
+        else:
+            pieces = [np.asarray(part.pick(raw)).ravel() for part in self.spec.parts]
+            lanes.observation[lane] = np.concatenate(pieces) - self._starts
+        if lanes.legal is not None:
+            mask = _find_mask(raw, info)
+            lanes.legal[lane] = True if mask is None else mask
+            if not lanes.legal[lane].any():
+                if not ended:
+                    raise InputError(f"{self.name} allows no action, although its episode has not ended.")
+                lanes.legal[lane] = True
+
+
+def _renew_arrays(lanes: HostLanes) -> None:
+    """Leave the arrays that callers already hold as they are."""
+    lanes.observation = lanes.observation.copy()
+    lanes.legal = None if lanes.legal is None else lanes.legal.copy()
+
+
+def _find_mask(raw: Any, info: Mapping[str, Any]) -> Any:
+    return raw["action_mask"] if isinstance(raw, dict) and "action_mask" in raw else info.get("action_mask")

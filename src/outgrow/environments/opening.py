@@ -1,0 +1,73 @@
+"""Turns whatever the user calls an environment into an `Env`."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
+
+from outgrow.core.errors import InputError
+from outgrow.core.types import Env
+from outgrow.environments.gymnasium_env import GymnasiumEnv
+
+EnvSource = str | gymnasium.Env | gymnasium.vector.VectorEnv | Callable[[], gymnasium.Env]
+
+FALLBACK_LIMIT = 1000
+_ADVICE = "Pass its id, or a function that makes one environment."
+
+
+def open_env(source: EnvSource, *, longest_logged: int = 0) -> Env:
+    """`longest_logged` is the longest episode known, which a time limit that we impose must leave room for."""
+    if isinstance(source, str) and source.startswith("gymnax:"):
+        from outgrow.environments.gymnax_env import open_gymnax
+
+        return open_gymnax(source.removeprefix("gymnax:"))
+    return GymnasiumEnv(*_name_and_maker(source), fallback_limit=max(FALLBACK_LIMIT, 4 * longest_logged))
+
+
+def _name_and_maker(source: Any) -> tuple[str, Callable[[], gymnasium.Env]]:
+    if isinstance(source, str):
+        return source, lambda: _make(source)
+    if isinstance(source, gymnasium.vector.SyncVectorEnv):
+        return _name_and_maker(source.envs[0])
+    if isinstance(source, gymnasium.vector.VectorEnv):
+        raise InputError(f"Outgrow runs its own copies of an environment, and cannot copy {source}. {_ADVICE}")
+    if isinstance(source, gymnasium.Env):
+        _check_copy(source)
+        name = source.spec.id if source.spec else type(source.unwrapped).__qualname__
+        return name, lambda: copy.deepcopy(source)
+    if callable(source):
+        return getattr(source, "__qualname__", type(source).__qualname__), lambda: _call(source)
+    raise InputError(f"{source!r} is not an environment. {_ADVICE}")
+
+
+def _make(env_id: str) -> gymnasium.Env:
+    try:
+        return gymnasium.make(env_id)
+    except (gymnasium.error.Error, ImportError, ValueError) as error:
+        raise InputError(f"Cannot make the environment {env_id!r}: {error}") from error
+
+
+def _call(make: Callable[[], Any]) -> gymnasium.Env:
+    if not isinstance(made := make(), gymnasium.Env):
+        raise InputError(f"The function given as the environment returned {made!r}, not a Gymnasium environment.")
+    return made
+
+
+def _check_copy(original: gymnasium.Env) -> None:
+    """Some environments copy to a newly built one, which loses whatever the user changed afterwards."""
+    try:
+        twin = copy.deepcopy(original)
+    except (TypeError, copy.Error) as error:
+        raise InputError(f"{original} cannot be copied ({error}). {_ADVICE}") from error
+
+    def settings(env: Any) -> dict[str, Any]:
+        return {key: value for key, value in vars(env.unwrapped).items() if np.isscalar(value)}
+
+    built, changed = settings(twin), settings(original)
+    if lost := [key for key in built if not data_equivalence(built[key], changed.get(key), exact=True)]:
+        raise InputError(f"A copy of {original} has another value of {', '.join(lost)}. {_ADVICE}")

@@ -1,0 +1,1 @@
+"""Playing episodes, choosing among policies, and the verdict."""

@@ -1,0 +1,97 @@
+"""Playing whole episodes: for their returns, or to record them as a log."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from outgrow.core.errors import OutgrowError
+from outgrow.core.randomness import random_words
+from outgrow.core.types import Env, Player
+from outgrow.data.log import Ending, Log
+from outgrow.evaluation.rollout import compiles, join, start, unroll, words_per_step
+
+MOST_LANES = 20
+TICKS_PER_BLOCK = 25
+RECORDING_BLOCK = 1000
+
+
+@dataclass(frozen=True)
+class Played:
+    returns: np.ndarray
+    steps: int
+    """All steps taken, also those of episodes that the budget cut off and that are not in `returns`."""
+
+
+def play(env: Env, player: Player, episodes: int, seed: int, purpose: str, budget: float = math.inf) -> Played:
+    """Play `episodes` episodes, or as many whole batches of them as `budget` steps allow.
+
+    Each lane plays exactly one episode, since taking the first to finish would favour short ones. Calls with the
+    same seed and purpose meet the same starting states.
+    """
+    actor, compiled = player.actor, compiles(env, player.actor)
+    # A user's function may keep state between calls, so it plays one episode at a time.
+    most_lanes = MOST_LANES if actor.traceable else 1
+    seeds = random_words(seed, f"{purpose} starts", 0, (episodes + most_lanes,))
+    returns, steps = np.zeros(0), 0
+    for first in range(0, episodes, most_lanes):
+        count = min(most_lanes, episodes - first)
+        width = most_lanes if compiled else count  # One shape, so one compilation.
+        cursor = start(env, actor, seeds[first : first + width], repeat=False)
+        totals, tick = np.zeros(count), 0
+        while live := int(np.asarray(cursor.lanes.live)[:count].sum()):
+            ticks = int(min(TICKS_PER_BLOCK * live, budget - steps) // live)
+            if ticks < (TICKS_PER_BLOCK if compiled else 1):
+                break
+            words = random_words(seed, f"{purpose} {first}", tick, (ticks, most_lanes, words_per_step(actor)))
+            cursor, segment = unroll(env, actor, player.weights, cursor, words[:, :width])
+            totals += np.asarray(segment.steps.reward, np.float64)[:, :count].sum(axis=0)
+            steps += int(np.asarray(segment.live)[:, :count].sum())
+            tick += ticks
+        env.release(cursor.lanes)
+        if live:
+            break
+        returns = np.concatenate([returns, totals])
+    _check_finite(env, returns)
+    return Played(returns, steps)
+
+
+def record(
+    env: Env, player: Player, steps: int, seed: int, purpose: str, on_progress: Callable[[int], None] | None = None
+) -> Log:
+    """Exactly `steps` steps, played in one lane so that only the last episode is left unfinished."""
+    actor, compiled = player.actor, compiles(env, player.actor)
+    cursor = start(env, actor, random_words(seed, f"{purpose} starts", 0, (1,)), repeat=True)
+    blocks = []
+    for done in range(0, steps, RECORDING_BLOCK):
+        ticks = RECORDING_BLOCK if compiled else min(RECORDING_BLOCK, steps - done)
+        words = random_words(seed, purpose, done, (ticks, 1, words_per_step(actor)))
+        cursor, segment = unroll(env, actor, player.weights, cursor, words)
+        blocks.append(segment)
+        if on_progress:
+            on_progress(min(done + ticks, steps))
+    env.release(cursor.lanes)
+    rows = join(blocks, lambda column: np.concatenate(column)[:steps, 0]).steps
+    _check_finite(env, rows.reward, rows.observation)
+    last = np.flatnonzero(rows.terminated | rows.truncated | (np.arange(steps) == steps - 1))
+    endings = np.select(
+        [rows.terminated[last], rows.truncated[last]], [Ending.TERMINATED, Ending.TRUNCATED], Ending.UNFINISHED
+    )
+    return Log(
+        spec=env.spec,
+        observations=rows.observation,
+        actions=rows.action,
+        rewards=rows.reward.astype(np.float32),
+        lengths=np.diff(last, prepend=-1),
+        endings=endings.astype(np.int8),
+        final_observations=rows.next_observation[last],
+        legal=rows.legal,
+    )
+
+
+def _check_finite(env: Env, *arrays: np.ndarray) -> None:
+    if not all(np.isfinite(array).all() for array in arrays):
+        raise OutgrowError(f"{env.name} gave a reward or an observation that is NaN or infinite.")

@@ -1,0 +1,113 @@
+"""Keeps the best policy of a run, within a budget of environment steps."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from outgrow.core.types import Env, Tree
+from outgrow.evaluation.episodes import MOST_LANES, play
+from outgrow.policy.policy import Policy
+
+SHORTLIST = 4
+FEWEST_EPISODES = 4
+MOST_PLAYOFF_EPISODES = 100
+SCREENINGS = 16
+"""About how many snapshots a budget should stretch to, if episodes are short enough."""
+
+
+@dataclass
+class Candidate:
+    policy: Policy
+    returns: np.ndarray
+
+    @property
+    def score(self) -> float:
+        return float(self.returns.mean())
+
+
+@dataclass
+class Selector:
+    """Screens snapshots on a few episodes each, then lets the leaders play off on new ones.
+
+    The best of many noisy scores is too high, so none of these episodes counts towards a verdict.
+    """
+
+    env: Env
+    seed: int
+    episode_length: float
+    """The latest estimate, for telling what a score will cost."""
+    budget: int = 0
+    """The most that `spent` may reach."""
+    granted: int = 0
+    spent: int = 0
+    playoffs: int = 0
+    shortlist: list[Candidate] = field(default_factory=list)
+    """Best first."""
+
+    def grant(self, steps: int) -> None:
+        """Allow this many steps from now on."""
+        self.granted, self.budget = steps, self.spent + steps
+
+    def affords_screening(self, allowance: float) -> bool:
+        """Whether one more screening would stay within this much of the latest grant."""
+        unspent = allowance - (self.granted - (self.budget - self.spent))
+        return self._screening_episodes() * self.episode_length <= unspent
+
+    def screen(self, policy: Policy) -> float | None:
+        """Score a snapshot and shortlist it if it is good. None if the budget ran out."""
+        returns = self._play(policy, self._screening_episodes(), "screening")
+        if not len(returns):
+            return None
+        # On a tie the newer policy goes first: it has had more training.
+        self.shortlist = _ranked([Candidate(policy, returns), *self.shortlist])[:SHORTLIST]
+        return float(returns.mean())
+
+    def play_off(self, newest: Policy) -> None:
+        """Spend what is left on the shortlist, dropping the last of it after each round.
+
+        The newest policy always takes part, as one unlucky screening should not rule out the likeliest winner.
+        """
+        if not self.granted:
+            self.shortlist = []
+            return
+        entries = [candidate for candidate in self.shortlist if candidate.policy is not newest][: SHORTLIST - 1]
+        screened = [candidate for candidate in self.shortlist if candidate.policy is newest]
+        entries = [screened[0] if screened else Candidate(newest, np.zeros(0)), *entries]
+        while len(entries) > 1:
+            entries_left = sum(range(2, len(entries) + 1))
+            episodes = int((self.budget - self.spent) / (entries_left * 1.1 * self.episode_length))
+            episodes = min(episodes, MOST_PLAYOFF_EPISODES)
+            self.playoffs += 1
+            results = [self._play(entry.policy, episodes, f"playoff {self.playoffs}") for entry in entries]
+            shared = min(map(len, results))
+            if shared == 0:
+                break
+            for entry, returns in zip(entries, results, strict=True):
+                entry.returns = np.concatenate([entry.returns, returns[:shared]])
+            entries = _ranked(entries)[:-1]
+        scored = _ranked([entry for entry in entries if len(entry.returns)] or self.shortlist)
+        self.shortlist = scored[:1]
+
+    def _screening_episodes(self) -> int:
+        return int(np.clip(self.granted / (2 * SCREENINGS * self.episode_length), FEWEST_EPISODES, 2 * MOST_LANES))
+
+    def _play(self, policy: Policy, episodes: int, purpose: str) -> np.ndarray:
+        played = play(self.env, policy.player(self.env.spec), episodes, self.seed, purpose, self.budget - self.spent)
+        self.spent += played.steps
+        if len(played.returns):
+            self.episode_length = played.steps / len(played.returns)
+        return played.returns
+
+    def save(self) -> Tree:
+        counters = {name: getattr(self, name) for name in ("episode_length", "budget", "granted", "spent", "playoffs")}
+        return {"counters": counters, "shortlist": [[one.policy.to_tree(), one.returns] for one in self.shortlist]}
+
+    def restore(self, saved: Tree) -> None:
+        vars(self).update(saved["counters"])
+        self.shortlist = [Candidate(Policy.from_tree(policy), returns) for policy, returns in saved["shortlist"]]
+
+
+def _ranked(candidates: list[Candidate]) -> list[Candidate]:
+    return sorted(candidates, key=lambda candidate: -candidate.score)

@@ -1,0 +1,77 @@
+"""What the outer loop asks of a learner."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, Protocol
+
+from outgrow.core.settings import Settings
+from outgrow.core.types import Actor, Array, Segment, Tree
+from outgrow.data.log import Log
+from outgrow.policy.policy import Policy
+
+Knobs = dict[str, Array]
+"""The numbers that may change between chunks, or between the members of a population."""
+
+
+class Moment(NamedTuple):
+    """Where a run stands, as far as schedules care."""
+
+    online: bool
+    fraction: float
+    """The share of the current phase that is done."""
+    imitation_factor: float
+
+
+class Learner(Protocol):
+    """Hashable and free of arrays, so that learners of one shape share a compilation.
+
+    Training goes in rounds: play `ticks` ticks if online, then make up to `most_updates` updates.
+    """
+
+    @property
+    def settings(self) -> Settings: ...
+
+    @property
+    def actor(self) -> Actor:
+        """How it acts while it learns."""
+
+    @property
+    def ticks(self) -> int: ...
+
+    @property
+    def tolerates_lag(self) -> bool:
+        """Whether it may act on weights that are one round old, which lets playing and learning overlap."""
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """The names of the per-update figures that `learn` sums. The first is the loss."""
+
+    def most_updates(self, online: bool) -> int: ...
+
+    def updates_due(self, steps: int) -> int:
+        """How many online updates this many environment steps have earned."""
+
+    def noise_shape(self, online: bool) -> tuple[int, ...]:
+        """The shape of the random words that one round of learning takes."""
+
+    def prepare(self, log: Log) -> Tree:
+        """The demonstrations in the form that `learn` takes. A population shares them."""
+
+    def init(self, settings: Any, log: Log | None, survey: Log | None) -> Tree:
+        """One member's state. `survey` is a sample of random play."""
+
+    def go_online(self, state: Tree) -> Tree: ...
+
+    def knobs(self, settings: Any, moment: Moment) -> dict[str, float]: ...
+
+    def parameters(self, state: Tree) -> Tree:
+        """The part of the state that acting needs."""
+
+    def acting_weights(self, parameters: Tree, knobs: Knobs) -> Tree: ...
+
+    def learn(
+        self, state: Tree, demos: Tree, knobs: Knobs, segment: Segment | None, words: Array, count: Array
+    ) -> tuple[Tree, Array]:
+        """Take in a segment, if any, and make `count` updates. Returns the new state and the sums of `metrics`."""
+
+    def policy(self, state: Tree) -> Policy: ...

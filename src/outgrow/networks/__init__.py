@@ -1,0 +1,1 @@
+"""Networks that run alike in NumPy and in JAX."""

@@ -1,0 +1,1 @@
+"""The policy that users save, load and deploy."""

@@ -1,0 +1,118 @@
+"""A trained policy: raw observations in, named actions out."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from outgrow.core.bridge import Bridge, check_fit
+from outgrow.core.errors import InputError
+from outgrow.core.spec import Spec, abridge
+from outgrow.core.storage import PathLike, load_tree, save_tree
+from outgrow.core.types import Player, Tree
+from outgrow.networks.network import Network, Parameters
+from outgrow.networks.scaler import Scaler
+from outgrow.policy.actors import Bridged, NetworkActor, Weights
+from outgrow.policy.legality import guess_legal, legality_network
+
+FORMAT_VERSION = 1
+POLICY_FILE = "policy.safetensors"
+"""Its name inside a run folder."""
+
+
+@dataclass(eq=False, repr=False)
+class Policy:
+    spec: Spec
+    actor: NetworkActor
+    weights: Weights
+    legality: Parameters | None = None
+    """Guesses the mask when the caller gives none. Present if the policy was trained with masks."""
+    value_scale: float | None = None
+    """Turns the network's outputs into discounted returns. None where they are no such thing."""
+    _random: np.random.Generator = field(init=False, default_factory=np.random.default_rng)
+
+    def predict(self, observation: Any, legal: Any = None) -> Any:
+        """The action for one raw observation, or an array of actions for a batch.
+
+        `legal` is a mask with one entry for each of `spec.actions`, or one such row for each observation.
+        """
+        rows = self.spec.encode(observation)
+        if not np.isfinite(rows).all():
+            raise InputError("The observation holds NaN or infinity.")
+        inputs = self.weights.scaler(rows)
+        scores = self.actor.network(self.weights.parameters, inputs)
+        if legal is not None:
+            legal = self._checked_mask(legal, scores.shape)
+        elif self.legality is not None:
+            legal = guess_legal(self._legality_network, self.legality, inputs)
+        words = self._random.integers(2**32, size=scores.shape, dtype=np.uint32) if self.actor.samples else None
+        action = self.actor.choose(scores, legal, words)
+        return self.spec.actions[action] if rows.ndim == 1 else np.array(self.spec.actions)[action]
+
+    def reset(self, seed: int | None = None) -> None:
+        """Start a new episode. A seed makes a sampling policy repeatable."""
+        if seed is not None:
+            self._random = np.random.default_rng(seed)
+
+    def save(self, path: PathLike) -> None:
+        save_tree(path, self.to_tree(), kind="policy", version=FORMAT_VERSION)
+
+    def player(self, env: Spec) -> Player:
+        """This policy, ready to act in an environment."""
+        if env == self.spec:
+            return Player(self.actor, self.weights)
+        check_fit(self.spec, env, "The policy")
+        return Player(Bridged(self.actor, Bridge(env, self.spec)), self.weights)
+
+    def to_tree(self) -> Tree:
+        return {
+            "spec": self.spec.to_json(),
+            "network": asdict(self.actor.network),
+            "samples": self.actor.samples,
+            "scaler": self.weights.scaler._asdict(),
+            "parameters": self.weights.parameters,
+            "legality": self.legality,
+            "value_scale": self.value_scale,
+        }
+
+    @classmethod
+    def from_tree(cls, tree: Tree) -> Policy:
+        network = Network(**{key: tuple(v) if isinstance(v, list) else v for key, v in tree["network"].items()})
+        if {name: array.shape for name, array in tree["parameters"].items()} != network.shapes:
+            raise ValueError("the weights do not fit the network")
+        return cls(
+            Spec.from_json(tree["spec"]),
+            NetworkActor(network, tree["samples"]),
+            Weights(Scaler(**tree["scaler"]), tree["parameters"]),
+            tree["legality"],
+            tree["value_scale"],
+        )
+
+    @cached_property
+    def _legality_network(self) -> Network:
+        return legality_network(self.spec)
+
+    def _checked_mask(self, legal: Any, shape: tuple[int, ...]) -> np.ndarray:
+        mask = np.asarray(legal)
+        if mask.shape not in (shape, shape[-1:]) or not ((mask == 0) | (mask == 1)).all():
+            raise InputError(f"legal must hold true or false for each action: {abridge(self.spec.actions)}.")
+        if not mask.any(-1).all():
+            raise InputError("legal allows no action.")
+        return mask.astype(bool)
+
+    def __repr__(self) -> str:
+        return f"Policy(features: {abridge(self.spec.feature_names)}; actions: {abridge(self.spec.actions)})"
+
+
+def load(path: PathLike) -> Policy:
+    """Open a policy file, or the policy of a run folder."""
+    file = Path(path, POLICY_FILE) if Path(path).is_dir() else path
+    tree = load_tree(file, kind="policy", version=FORMAT_VERSION)
+    try:
+        return Policy.from_tree(tree)
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"{file} is damaged: {error}.") from None
