@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,7 +30,10 @@ def check_fit(own: Spec, env: Spec, subject: str) -> None:
     for feature in own.features:
         if any(isinstance(label, str) for label in feature.categories or ()):
             raise InputError(f"{subject} has text in {feature.name!r}, but the environment gives numbers.")
-    if unknown := [action for action in own.actions if action not in env.actions]:
+    if own.continuous or env.continuous:
+        if own.continuous != env.continuous or len(own.actions) != len(env.actions):
+            raise InputError(f"{subject} has {_describe_actions(own)}, but the environment {_describe_actions(env)}.")
+    elif unknown := [action for action in own.actions if action not in env.actions]:
         raise InputError(
             f"{subject} has the actions {abridge(unknown)}, which the environment lacks: it has {abridge(env.actions)}."
         )
@@ -42,7 +46,13 @@ class Bridge:
     source: Spec
     target: Spec
 
-    @property
+    @cached_property
+    def source_actions(self) -> np.ndarray:
+        """The source's index of each of the target's discrete actions."""
+        place_of = {action: place for place, action in enumerate(self.source.actions)}
+        return np.array([place_of[action] for action in self.target.actions], np.int32)
+
+    @cached_property
     def columns(self) -> list[int]:
         """The source column of each target feature: by name where the names agree, and otherwise by position."""
         source, target = _plain_names(self.source), _plain_names(self.target)
@@ -75,3 +85,7 @@ def _recode(values: Array, old: Feature, new: Feature) -> Array:
 
 def _plain_names(spec: Spec) -> list[str]:
     return [re.sub(r"[\W_]+", "_", name.casefold()).strip("_") for name in spec.feature_names]
+
+
+def _describe_actions(spec: Spec) -> str:
+    return f"continuous actions of size {len(spec.actions)}" if spec.continuous else "discrete actions"

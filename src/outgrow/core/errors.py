@@ -9,6 +9,10 @@ class InputError(OutgrowError, ValueError):
     """A file, name or setting cannot be used as given."""
 
 
+class TeacherError(InputError):
+    """A teacher raised an exception, or gave an action that is not allowed."""
+
+
 class DivergedError(OutgrowError, ArithmeticError):
     """Training produced numbers that are not finite."""
 

@@ -33,5 +33,11 @@ def uniform(words: Array) -> Array:
     return ((words >> 9).astype(np.float32) + 0.5) * 2.0**-23
 
 
+def normal(first: Array, second: Array) -> Array:
+    """Standard normal float32 from two arrays of words, by the Box–Muller transform."""
+    xp = first.__array_namespace__()
+    return xp.sqrt(-2 * xp.log(uniform(first))) * xp.cos(2 * math.pi * uniform(second))
+
+
 def _stream(seed: int, purpose: str) -> np.random.PCG64:
     return np.random.PCG64([zlib.crc32(purpose.encode()), seed])

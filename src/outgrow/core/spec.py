@@ -47,15 +47,22 @@ class Spec:
     """A task's features and actions.
 
     Inside Outgrow an observation is a float32 row with one entry per feature, where a label is stored as its index
-    in `categories`, and an action is its index in `actions`.
+    in `categories`. A discrete action is its int32 index in `actions`, and a continuous one a float32 vector.
     """
 
     features: tuple[Feature, ...]
     actions: tuple[Label, ...]
+    """The discrete actions, or the names of a continuous action's entries."""
     parts: tuple[Part, ...] = ()
     """How the environment nests the features. Empty for a table."""
     masked: bool = False
     """Whether some actions are illegal at times."""
+    bounds: tuple[tuple[float, float], ...] | None = None
+    """The lowest and highest value of each entry of a continuous action. None if actions are discrete."""
+
+    @property
+    def continuous(self) -> bool:
+        return self.bounds is not None
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
@@ -118,6 +125,7 @@ class Spec:
             actions=tuple(saved["actions"]),
             parts=tuple(Part(tuple(item["path"]), tuple(item["shape"])) for item in saved["parts"]),
             masked=saved["masked"],
+            bounds=None if saved["bounds"] is None else tuple((low, high) for low, high in saved["bounds"]),
         )
 
 

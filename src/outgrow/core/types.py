@@ -64,6 +64,24 @@ class Lanes(Protocol):
     def raw_observation(self, lane: int) -> Any:
         """One lane's observation as the environment gave it, for teachers."""
 
+    def simulator(self, lane: int) -> Any:
+        """One lane's hidden state, for teachers that plan. A learner never sees it."""
+
+
+class View(NamedTuple):
+    """Lanes as one actor shows them to another."""
+
+    observation: Array
+    legal: Array | None
+    live: Array
+    source: Lanes
+
+    def raw_observation(self, lane: int) -> Any:
+        return self.source.raw_observation(lane)
+
+    def simulator(self, lane: int) -> Any:
+        return self.source.simulator(lane)
+
 
 class Env(Protocol):
     """A task, stepped in lanes. Only an `Env` knows about resets."""
@@ -108,6 +126,29 @@ class Actor(Protocol):
 
     def act(self, weights: Tree, memory: Array, lanes: Lanes, words: Array) -> tuple[Array, Array, dict[str, Array]]:
         """Return each lane's action, its new memory, and notes to record beside the step."""
+
+
+class Teacher(Actor, Protocol):
+    """An actor that needs no weights, and is asked only about the lanes that are `live`.
+
+    Its notes hold "values" if it `has_values`. One that is traceable cannot raise inside a compiled loop, so it may
+    note a "fault" for each lane where its action was not allowed.
+    """
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def fingerprint(self) -> str:
+        """Tells this teacher from others when a run is resumed."""
+
+    @property
+    def has_values(self) -> bool:
+        """Whether it knows each action's discounted return, in the reward's units. Logits do not count."""
+
+    @property
+    def remembers(self) -> bool:
+        """Whether it keeps state of its own between calls, and so can follow only one episode at a time."""
 
 
 @dataclass(frozen=True, eq=False)

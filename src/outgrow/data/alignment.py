@@ -13,6 +13,11 @@ from outgrow.data.log import Log
 
 
 def align(log: Log, env: Spec) -> Log:
+    if env.continuous and not log.spec.continuous and not any(isinstance(label, str) for label in log.spec.actions):
+        # Without an environment, amounts that happen to be whole look like discrete actions.
+        amounts = np.array(log.spec.actions, np.float32)[log.actions, None]
+        spec = replace(log.spec, actions=("action",), bounds=((-np.inf, np.inf),))
+        log = replace(log, spec=spec, actions=amounts)
     check_fit(log.spec, env, "The log")
     bridge = Bridge(log.spec, env)
     observations = bridge(log.observations)
@@ -25,11 +30,14 @@ def align(log: Log, env: Spec) -> Log:
             )
     missing = np.isnan(log.final_observations)
     finals = np.where(missing.any(axis=1, keepdims=True), np.nan, bridge(np.where(missing, 0, log.final_observations)))
-    places = np.array([env.actions.index(action) for action in log.spec.actions], np.int32)
-    actions, notes = places[log.actions], log.notes
+    aligned = replace(log, spec=env, observations=observations, final_observations=finals)
+    return aligned if env.continuous else _with_env_actions(aligned, Bridge(env, log.spec).source_actions)
+
+
+def _with_env_actions(log: Log, places: np.ndarray) -> Log:
+    env, actions, notes, legal = log.spec, places[log.actions], log.notes, None
     if unseen := [env.actions[place] for place in np.flatnonzero(np.bincount(actions, None, len(env.actions)) == 0)]:
         notes += (f"The log never takes these actions of the environment: {abridge(unseen)}.",)
-    legal = None
     if log.legal is not None and env.masked:
         legal = np.zeros((log.steps, len(env.actions)), bool)
         legal[:, places] = log.legal
@@ -38,6 +46,4 @@ def align(log: Log, env: Spec) -> Log:
             'The log limits the legal actions, but the environment gives no info["action_mask"]. '
             "Add the mask to the environment, or drop the log's column."
         )
-    return replace(
-        log, spec=env, observations=observations, actions=actions, final_observations=finals, legal=legal, notes=notes
-    )
+    return replace(log, actions=actions, legal=legal, notes=notes)

@@ -30,7 +30,7 @@ class Log:
     observations: np.ndarray
     """float32 [steps, features], with labels as their codes."""
     actions: np.ndarray
-    """int32 [steps], indices into `spec.actions`."""
+    """int32 [steps], indices into `spec.actions`; or float32 [steps, entries] if they are continuous."""
     rewards: np.ndarray
     """float32 [steps]."""
     lengths: np.ndarray

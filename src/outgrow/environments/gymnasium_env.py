@@ -40,6 +40,9 @@ class HostLanes:
     def raw_observation(self, lane: int) -> Any:
         return self.raw[lane]
 
+    def simulator(self, lane: int) -> Any:
+        return self.episodes[lane].simulator
+
 
 class GymnasiumEnv:
     traceable = False
@@ -49,7 +52,7 @@ class GymnasiumEnv:
         self.name, self._make = name, make
         first = make()
         self._idle = [first]
-        self.observation_space = first.observation_space
+        self.observation_space, self.action_space = first.observation_space, first.action_space
         declared = first.spec.max_episode_steps if first.spec else None
         self.imposed_limit = None if declared else fallback_limit
         self._limit = declared or fallback_limit
@@ -122,11 +125,16 @@ class GymnasiumEnv:
 
     def _advance(self, lanes: HostLanes, lane: int, action: Any) -> tuple[Any, bool, bool]:
         episode = lanes.episodes[lane]
-        raw, reward, terminated, truncated, info = episode.simulator.step(self.spec.actions[action])
+        raw, reward, terminated, truncated, info = episode.simulator.step(self._raw_action(action))
         episode.actions.append(action)
         truncated = truncated or len(episode.actions) >= self._limit
         self._show(lanes, lane, raw, info, ended=terminated or truncated)
         return reward, terminated, truncated
+
+    def _raw_action(self, action: Any) -> Any:
+        if self.spec.bounds is None:
+            return self.spec.actions[action]
+        return np.array(action, self.action_space.dtype).reshape(self.action_space.shape or ())
 
     def _show(self, lanes: HostLanes, lane: int, raw: Any, info: Mapping[str, Any], *, ended: bool) -> None:
         # Assignment copies, so an environment may reuse its own arrays.

@@ -26,6 +26,9 @@ class CompiledLanes(NamedTuple):
     def raw_observation(self, lane: int) -> Any:
         return jax.tree.map(lambda leaf: np.asarray(leaf)[lane], self.raw)
 
+    def simulator(self, lane: int) -> Any:
+        return jax.tree.map(lambda leaf: np.asarray(leaf)[lane], self.state)
+
 
 class GymnaxEnv:
     traceable = True
@@ -35,7 +38,8 @@ class GymnaxEnv:
 
         self.name, self._task, self._parameters = name, task, parameters
         self.observation_space = convert(task.observation_space(parameters))
-        self.spec = spec_of(self.observation_space, convert(task.action_space(parameters)), masked=False)
+        self.action_space = convert(task.action_space(parameters))
+        self.spec = spec_of(self.observation_space, self.action_space, masked=False)
 
     def reset(self, seeds: Array, *, repeat: bool) -> CompiledLanes:
         return self._reset(seeds, np.bool_(repeat))
@@ -50,7 +54,7 @@ class GymnaxEnv:
     @functools.partial(jax.jit, static_argnums=0)
     def step(self, lanes: CompiledLanes, actions: Array, seeds: Array) -> tuple[CompiledLanes, Outcome]:
         def step_one(seed: Array, state: Tree, action: Array) -> Tree:
-            return self._task.step(jax.random.key(seed), state, action, self._parameters)
+            return self._task.step(jax.random.key(seed), state, action.reshape(self.action_space.shape), self._parameters)
 
         raw, state, reward, terminated, truncated, info = jax.vmap(step_one)(seeds, lanes.state, actions)
         raw, state = jax.tree.map(lambda new, old: jnp.array(new, old.dtype), (raw, state), (lanes.raw, lanes.state))

@@ -19,14 +19,17 @@ Path = tuple[str | int, ...]
 
 
 def spec_of(observation_space: spaces.Space, action_space: spaces.Space, *, masked: bool) -> Spec:
-    if not isinstance(action_space, spaces.Discrete):
-        raise InputError(f"Actions must be Discrete, but this environment's are {action_space}.")
     leaves = list(_leaves(observation_space, ()))
     parts = tuple(Part(path, tuple(map(int, leaf.shape))) for path, leaf in leaves)
     if not 0 < (count := sum(math.prod(part.shape) for part in parts)) <= MOST_FEATURES:
         raise InputError(f"The observation has {count:,} features; from 1 to {MOST_FEATURES:,} are supported.")
     features = tuple(feature for path, leaf in leaves for feature in _features(path, leaf))
-    return Spec(features, _labels(action_space.start, action_space.n), parts, masked)
+    if isinstance(action_space, spaces.Discrete):
+        return Spec(features, _labels(action_space.start, action_space.n), parts, masked)
+    if not isinstance(action_space, spaces.Box) or not np.issubdtype(action_space.dtype, np.floating):
+        raise InputError(f"Actions must be Discrete or a Box of floats, but this environment's are {action_space}.")
+    bounds = tuple(zip(action_space.low.ravel().tolist(), action_space.high.ravel().tolist(), strict=True))
+    return Spec(features, tuple(f"action_{index}" for index in range(len(bounds))), parts, bounds=bounds)
 
 
 def _leaves(space: spaces.Space, path: Path) -> Iterator[tuple[Path, Any]]:

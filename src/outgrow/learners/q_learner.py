@@ -24,6 +24,8 @@ from outgrow.learners.adam import Trained
 from outgrow.learners.learner import Knobs, Moment
 from outgrow.learners.legality import learn_legality, start_legality
 from outgrow.learners.q_update import Batch, q_update
+from outgrow.maths.choice import by_lane
+from outgrow.maths.distributions import distribution_of
 from outgrow.maths.returns import value_range
 from outgrow.networks.network import Network, Parameters
 from outgrow.networks.scaler import Scaler
@@ -63,7 +65,8 @@ class QLearner:
 
     @cached_property
     def actor(self) -> Exploring:
-        return Exploring(NetworkActor(self.network), RandomActor(self.spec))
+        choices = distribution_of(self.spec)
+        return Exploring(NetworkActor(self.network, choices), RandomActor(choices))
 
     @property
     def ticks(self) -> int:
@@ -135,7 +138,7 @@ class QLearner:
         legality = state.legality.parameters if state.legality else None
         weights, legality = jax.tree.map(np.array, (Weights(state.scaler, state.average), legality))
         value_scale = None if self.settings.rewards == "log" else float(state.value_scale)
-        return Policy(self.spec, NetworkActor(self.network), weights, legality, value_scale)
+        return Policy(self.spec, NetworkActor(self.network, distribution_of(self.spec)), weights, legality, value_scale)
 
     def learn(
         self, state: QState, demos: Replay | None, knobs: Knobs, segment: Segment | None, words: Array, count: Array
@@ -199,12 +202,11 @@ class QLearner:
                 )
             return sample, knows_mask
 
-        def by_row(demo: Array, own: Array) -> Array:
-            return jnp.where(draw.is_demo.reshape(-1, *[1] * (demo.ndim - 1)), demo, own)
-
         from_demos = None if demos is None else read(demos, draw.demo_rows)
         from_own = None if state.own is None else read(state.own.replay, draw.own_rows)
-        return jax.tree.map(by_row, from_demos, from_own) if from_demos and from_own else from_demos or from_own
+        if from_demos and from_own:
+            return jax.tree.map(lambda demo, own: by_lane(draw.is_demo, demo, own), from_demos, from_own)
+        return from_demos or from_own
 
     def _batches(self, state: QState, sample: Sample, draw: Draw, knobs: Knobs) -> Batch:
         flat = Batch(sample, self.network(state.target, sample.next_observation), draw.is_demo, draw.oversampling)

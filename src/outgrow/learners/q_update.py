@@ -12,7 +12,8 @@ from outgrow.core.types import Array
 from outgrow.data.replay import Sample
 from outgrow.learners.adam import Trained
 from outgrow.learners.learner import Knobs
-from outgrow.maths.q_losses import double_q_target, large_margin_loss, td_penalty, value_of
+from outgrow.maths.choice import value_of
+from outgrow.maths.q_losses import double_q_target, large_margin_loss, td_penalty
 from outgrow.networks.network import Network, Parameters
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from outgrow.core.randomness import uniform
 from outgrow.core.types import Array
 
 
@@ -16,10 +15,14 @@ def best_action(scores: Array, legal: Array | None) -> Array:
     return only_legal(scores, legal).argmax(-1).astype(np.int32)
 
 
-def sampled_action(logits: Array, legal: Array | None, words: Array) -> Array:
-    """A draw from the softmax over legal actions, by Gumbel's trick. It takes one word per action."""
-    xp = logits.__array_namespace__()
-    return best_action(logits - xp.log(-xp.log(uniform(words))), legal)
+def is_action(action: Array, values: Array) -> Array:
+    """A mask of the shape of `values` that is true at `action`."""
+    return values.__array_namespace__().arange(values.shape[-1]) == action[..., None]
+
+
+def value_of(values: Array, action: Array) -> Array:
+    """Q(s, a). A mask, unlike indexing, has a gradient that needs no scatter."""
+    return values.__array_namespace__().where(is_action(action, values), values, 0).sum(-1)
 
 
 def random_action(actions: int, legal: Array | None, word: Array) -> Array:
@@ -29,3 +32,9 @@ def random_action(actions: int, legal: Array | None, word: Array) -> Array:
     ranks = legal.cumsum(-1)
     chosen = (word >> 1).astype(np.int32) % ranks[..., -1]
     return (ranks <= chosen[..., None]).sum(-1).astype(np.int32)
+
+
+def by_lane(condition: Array, chosen: Array, otherwise: Array) -> Array:
+    """`where`, for a condition that covers only the leading axes."""
+    spread = condition.reshape(condition.shape + (1,) * (chosen.ndim - condition.ndim))
+    return condition.__array_namespace__().where(spread, chosen, otherwise)

@@ -6,12 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from outgrow.core.types import Array
-from outgrow.maths.choice import best_action, only_legal
-
-
-def value_of(values: Array, action: Array) -> Array:
-    """Q(s, a). A mask, unlike indexing, has a gradient that needs no scatter."""
-    return jnp.where(_is(action, values), values, 0).sum(-1)
+from outgrow.maths.choice import best_action, is_action, only_legal, value_of
 
 
 def double_q_target(reward: Array, discount: Array, online: Array, target: Array, legal: Array | None) -> Array:
@@ -38,9 +33,5 @@ def td_penalty(error: Array, huber: bool) -> Array:
 
 def large_margin_loss(values: Array, action: Array, margin: Array, legal: Array | None) -> Array:
     """max over a of [Q(s, a) + m·1(a ≠ a_E)] − Q(s, a_E), for the demonstrated action a_E. It is not squared."""
-    raised = jnp.where(_is(action, values), values, only_legal(values + margin, legal))
+    raised = jnp.where(is_action(action, values), values, only_legal(values + margin, legal))
     return value_of(raised, jax.lax.stop_gradient(raised).argmax(-1)) - value_of(values, action)
-
-
-def _is(action: Array, values: Array) -> Array:
-    return jnp.arange(values.shape[-1]) == jnp.asarray(action)[..., None]

@@ -1,4 +1,4 @@
-"""A multilayer perceptron over numbers and labels.
+"""A multilayer perceptron over numbers and labels, with an optional LSTM after its first layer.
 
 One definition serves JAX, for training, and NumPy, for acting: a saved policy loads and runs without importing JAX.
 """
@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -25,9 +26,13 @@ class Network:
     outputs: int
     layer_norm: bool = False
     dueling: bool = False
+    lstm: int = 0
+    """The LSTM's width, or 0 for none. Later layers see its output beside the first layer's."""
+    constants: int = 0
+    """Further outputs that are learned but ignore the input, such as a Gaussian's deviations."""
 
     @classmethod
-    def over(cls, spec: Spec, hidden: tuple[int, ...], outputs: int, **options: bool) -> Network:
+    def over(cls, spec: Spec, hidden: tuple[int, ...], outputs: int, **options: Any) -> Network:
         return cls(tuple(len(feature.categories or ()) for feature in spec.features), hidden, outputs, **options)
 
     @cached_property
@@ -35,10 +40,18 @@ class Network:
         widths = (self.categories.count(0), *self.hidden, self.outputs + self.dueling)
         shapes: dict[str, tuple[int, ...]] = {}
         for layer, (inputs, outputs) in enumerate(pairwise(widths)):
-            shapes |= {f"weight{layer}": (inputs, outputs), f"bias{layer}": (outputs,)}
+            shapes |= {f"weight{layer}": (inputs + self.lstm * (layer == 1), outputs), f"bias{layer}": (outputs,)}
+        if self.lstm:
+            shapes |= {"weight_lstm": (self.hidden[0] + self.lstm, 4 * self.lstm), "bias_lstm": (4 * self.lstm,)}
+        if self.constants:
+            shapes["bias_constants"] = (self.constants,)
         if any(self.categories):
             shapes["embedding"] = (sum(self.categories), self.hidden[0])
         return shapes
+
+    @property
+    def memory_size(self) -> int:
+        return 2 * self.lstm
 
     def init(self, random: np.random.Generator, output_bias: float = 0.0) -> Parameters:
         """Fresh parameters whose outputs all start close to `output_bias`."""
@@ -54,21 +67,51 @@ class Network:
                 bound *= 0.01
             parameters[name] = random.uniform(-bound, bound, shape).astype(np.float32)
         parameters[f"bias{last}"] += np.float32(output_bias)
+        if self.lstm:
+            parameters["bias_lstm"][self.lstm : 2 * self.lstm] = 1  # Start by keeping most of the cell.
         return parameters
 
     def __call__(self, parameters: Parameters, inputs: Array) -> Array:
-        """Map scaled features [..., features] to outputs [..., outputs]."""
-        xp = inputs.__array_namespace__()
-        x = self._first_layer(parameters, inputs)
-        for layer in range(1, len(self.hidden) + 1):
-            if self.layer_norm:
-                x = x - _row_mean(x)
-                x = x * (1 / xp.sqrt(_row_mean(x * x) + 1e-5))
-            x = _relu(x) @ parameters[f"weight{layer}"] + parameters[f"bias{layer}"]
+        """Map scaled features [..., features] to outputs, for a network without memory."""
+        return self.decode(parameters, self.encode(parameters, inputs))
+
+    def step(self, parameters: Parameters, inputs: Array, memory: Array) -> tuple[Array, Array]:
+        """The outputs, and the memory for the next step of the episode."""
+        if not self.lstm:
+            return self(parameters, inputs), memory
+        encoded = self.encode(parameters, inputs)
+        memory = self.remember(parameters, encoded, memory)
+        return self.decode(parameters, encoded, memory), memory
+
+    def encode(self, parameters: Parameters, inputs: Array) -> Array:
+        return self._activate(self._first_layer(parameters, inputs))
+
+    def remember(self, parameters: Parameters, encoded: Array, memory: Array) -> Array:
+        """One LSTM step. The memory holds the output, then the cell."""
+        xp, width = encoded.__array_namespace__(), self.lstm
+        mixed = xp.concat([encoded, memory[..., :width]], axis=-1) @ parameters["weight_lstm"] + parameters["bias_lstm"]
+        gates = 0.5 + 0.5 * xp.tanh(0.5 * mixed[..., width:])  # The sigmoid, in a form that cannot overflow.
+        keep, write, read = gates[..., :width], gates[..., width : 2 * width], gates[..., 2 * width :]
+        cell = keep * memory[..., width:] + write * xp.tanh(mixed[..., :width])
+        return xp.concat([read * xp.tanh(cell), cell], axis=-1)
+
+    def decode(self, parameters: Parameters, encoded: Array, memory: Array = None) -> Array:
+        xp, last = encoded.__array_namespace__(), len(self.hidden)
+        x = xp.concat([encoded, memory[..., : self.lstm]], axis=-1) if self.lstm else encoded
+        for layer in range(1, last):
+            x = self._activate(x @ parameters[f"weight{layer}"] + parameters[f"bias{layer}"])
+        x = x @ parameters[f"weight{last}"] + parameters[f"bias{last}"]
         if self.dueling:
-            advantages = x[..., 1:]
-            return x[..., :1] + advantages - _row_mean(advantages)
+            x = x[..., :1] + x[..., 1:] - _row_mean(x[..., 1:])
+        if self.constants:
+            x = xp.concat([x, xp.broadcast_to(parameters["bias_constants"], (*x.shape[:-1], self.constants))], axis=-1)
         return x
+
+    def _activate(self, x: Array) -> Array:
+        if self.layer_norm:
+            x = x - _row_mean(x)
+            x = x * (1 / x.__array_namespace__().sqrt(_row_mean(x * x) + 1e-5))
+        return _relu(x)
 
     def _first_layer(self, parameters: Parameters, inputs: Array) -> Array:
         if "embedding" not in parameters:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from outgrow.core.bridge import Bridge
 from outgrow.core.randomness import uniform
-from outgrow.core.spec import Spec
-from outgrow.core.types import Actor, Array, Lanes, Tree
-from outgrow.maths.choice import best_action, random_action, sampled_action
+from outgrow.core.types import Actor, Array, Lanes, Tree, View
+from outgrow.maths.choice import by_lane, random_action
+from outgrow.maths.distributions import Distribution, Gaussian
 from outgrow.networks.network import Network, Parameters
 from outgrow.networks.scaler import Scaler
 
@@ -25,34 +25,42 @@ class Weights(NamedTuple):
 
 @dataclass(frozen=True)
 class NetworkActor:
-    """Takes the network's best action, or samples from its softmax."""
+    """Takes the network's best action, or samples from its distribution."""
 
     network: Network
+    distribution: Distribution
     samples: bool = False
+    traceable = True
+
+    @property
+    def memory_size(self) -> int:
+        return self.network.memory_size
+
+    @property
+    def noise_size(self) -> int:
+        return self.distribution.noise_size if self.samples else 0
+
+    def act(self, weights: Weights, memory: Array, lanes: Lanes, words: Array) -> Step:
+        outputs, memory = self.network.step(weights.parameters, weights.scaler(lanes.observation), memory)
+        return self.choose(outputs, lanes.legal, words), memory, {}
+
+    def choose(self, outputs: Array, legal: Array | None, words: Array) -> Array:
+        spread = self.distribution
+        return spread.allowed(spread.sample(outputs, legal, words) if self.samples else spread.mode(outputs, legal))
+
+
+@dataclass(frozen=True)
+class RandomActor:
+    distribution: Distribution
     traceable = True
     memory_size = 0
 
     @property
     def noise_size(self) -> int:
-        return self.network.outputs if self.samples else 0
-
-    def act(self, weights: Weights, memory: Array, lanes: Lanes, words: Array) -> Step:
-        scores = self.network(weights.parameters, weights.scaler(lanes.observation))
-        return self.choose(scores, lanes.legal, words), memory, {}
-
-    def choose(self, scores: Array, legal: Array | None, words: Array) -> Array:
-        return sampled_action(scores, legal, words) if self.samples else best_action(scores, legal)
-
-
-@dataclass(frozen=True)
-class RandomActor:
-    spec: Spec
-    traceable = True
-    memory_size = 0
-    noise_size = 1
+        return self.distribution.noise_size if isinstance(self.distribution, Gaussian) else 1
 
     def act(self, weights: None, memory: Array, lanes: Lanes, words: Array) -> Step:
-        return random_action(len(self.spec.actions), lanes.legal, words[..., 0]), memory, {}
+        return self.distribution.uninformed(lanes.legal, words), memory, {}
 
 
 @dataclass(frozen=True)
@@ -79,14 +87,7 @@ class Exploring:
         split = 1 + self.random.noise_size
         action, memory, notes = self.actor.act(own_weights, memory, lanes, words[:, split:])
         random, _, _ = self.random.act(None, memory, lanes, words[:, 1:split])
-        return words.__array_namespace__().where(uniform(words[:, 0]) < epsilon, random, action), memory, notes
-
-
-class View(NamedTuple):
-    observation: Array
-    legal: Array | None
-    live: Array
-    raw_observation: Any
+        return by_lane(uniform(words[:, 0]) < epsilon, random, action), memory, notes
 
 
 @dataclass(frozen=True)
@@ -106,13 +107,14 @@ class Bridged:
         return self.actor.noise_size + 1
 
     def act(self, weights: Weights, memory: Array, lanes: Lanes, words: Array) -> Step:
-        env_actions = self.bridge.source.actions
-        places = np.array([env_actions.index(action) for action in self.bridge.target.actions], np.int32)
+        env, rows = self.bridge.source, self.bridge(lanes.observation)
+        if env.bounds is not None:
+            action, memory, notes = self.actor.act(weights, memory, View(rows, None, lanes.live, lanes), words[:, 1:])
+            return Gaussian(env.bounds).allowed(action), memory, notes
+        places = self.bridge.source_actions
         legal = None if lanes.legal is None else lanes.legal[:, places]
-        view = View(self.bridge(lanes.observation), legal, lanes.live, lanes.raw_observation)
-        action, memory, notes = self.actor.act(weights, memory, view, words[:, 1:])
-        xp = action.__array_namespace__()
-        action = xp.asarray(places)[action]
+        action, memory, notes = self.actor.act(weights, memory, View(rows, legal, lanes.live, lanes), words[:, 1:])
+        action = action.__array_namespace__().asarray(places)[action]
         if legal is not None:  # The policy may know none of the actions that are legal here.
-            action = xp.where(legal.any(-1), action, random_action(len(env_actions), lanes.legal, words[:, 0]))
+            action = by_lane(legal.any(-1), action, random_action(len(env.actions), lanes.legal, words[:, 0]))
         return action, memory, notes

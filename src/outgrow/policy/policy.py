@@ -14,6 +14,7 @@ from outgrow.core.errors import InputError
 from outgrow.core.spec import Spec, abridge
 from outgrow.core.storage import PathLike, load_tree, save_tree
 from outgrow.core.types import Player, Tree
+from outgrow.maths.distributions import distribution_of
 from outgrow.networks.network import Network, Parameters
 from outgrow.networks.scaler import Scaler
 from outgrow.policy.actors import Bridged, NetworkActor, Weights
@@ -34,6 +35,7 @@ class Policy:
     value_scale: float | None = None
     """Turns the network's outputs into discounted returns. None where they are no such thing."""
     _random: np.random.Generator = field(init=False, default_factory=np.random.default_rng)
+    _memory: np.ndarray | None = field(init=False, default=None)
 
     def predict(self, observation: Any, legal: Any = None) -> Any:
         """The action for one raw observation, or an array of actions for a batch.
@@ -44,17 +46,22 @@ class Policy:
         if not np.isfinite(rows).all():
             raise InputError("The observation holds NaN or infinity.")
         inputs = self.weights.scaler(rows)
-        scores = self.actor.network(self.weights.parameters, inputs)
+        outputs = self._outputs(inputs)
         if legal is not None:
-            legal = self._checked_mask(legal, scores.shape)
+            legal = self._checked_mask(legal, outputs.shape)
         elif self.legality is not None:
             legal = guess_legal(self._legality_network, self.legality, inputs)
-        words = self._random.integers(2**32, size=scores.shape, dtype=np.uint32) if self.actor.samples else None
-        action = self.actor.choose(scores, legal, words)
+        words = None
+        if self.actor.samples:
+            words = self._random.integers(2**32, size=(*rows.shape[:-1], self.actor.noise_size), dtype=np.uint32)
+        action = self.actor.choose(outputs, legal, words)
+        if self.spec.continuous:
+            return action
         return self.spec.actions[action] if rows.ndim == 1 else np.array(self.spec.actions)[action]
 
     def reset(self, seed: int | None = None) -> None:
-        """Start a new episode. A seed makes a sampling policy repeatable."""
+        """Start a new episode: a recurrent policy forgets the last one. A seed makes a sampling policy repeatable."""
+        self._memory = None
         if seed is not None:
             self._random = np.random.default_rng(seed)
 
@@ -84,19 +91,33 @@ class Policy:
         network = Network(**{key: tuple(v) if isinstance(v, list) else v for key, v in tree["network"].items()})
         if {name: array.shape for name, array in tree["parameters"].items()} != network.shapes:
             raise ValueError("the weights do not fit the network")
+        spec = Spec.from_json(tree["spec"])
         return cls(
-            Spec.from_json(tree["spec"]),
-            NetworkActor(network, tree["samples"]),
+            spec,
+            NetworkActor(network, distribution_of(spec), tree["samples"]),
             Weights(Scaler(**tree["scaler"]), tree["parameters"]),
             tree["legality"],
             tree["value_scale"],
         )
+
+    def _outputs(self, inputs: np.ndarray) -> np.ndarray:
+        network = self.actor.network
+        if not network.lstm:
+            return network(self.weights.parameters, inputs)
+        shape = (*inputs.shape[:-1], network.memory_size)
+        if self._memory is not None and self._memory.shape != shape:
+            raise InputError("This policy has memory, so call reset() before giving it a batch of another size.")
+        memory = np.zeros(shape, np.float32) if self._memory is None else self._memory
+        outputs, self._memory = network.step(self.weights.parameters, inputs, memory)
+        return outputs
 
     @cached_property
     def _legality_network(self) -> Network:
         return legality_network(self.spec)
 
     def _checked_mask(self, legal: Any, shape: tuple[int, ...]) -> np.ndarray:
+        if self.spec.continuous:
+            raise InputError("This policy's actions are continuous, so it takes no legal mask.")
         mask = np.asarray(legal)
         if mask.shape not in (shape, shape[-1:]) or not ((mask == 0) | (mask == 1)).all():
             raise InputError(f"legal must hold true or false for each action: {abridge(self.spec.actions)}.")

@@ -17,6 +17,7 @@ from outgrow.evaluation.episodes import record
 from outgrow.evaluation.selection import Selector
 from outgrow.learners.learner import Learner, Moment
 from outgrow.maths.adaptation import imitation_factor
+from outgrow.maths.distributions import distribution_of
 from outgrow.policy.actors import RandomActor
 from outgrow.policy.policy import Policy
 from outgrow.training.engine import Engine
@@ -64,7 +65,7 @@ class Course:
         for settings in members:
             survey, selector = None, None
             if env is not None and plan.survey:
-                survey = record(env, Player(RandomActor(env.spec)), plan.survey, settings.seed, "survey")
+                survey = record(env, Player(RandomActor(distribution_of(env.spec))), plan.survey, settings.seed, "survey")
                 selector = Selector(env, settings.seed, episode_length=float((log or survey).lengths.mean()))
             states.append(learner.init(settings, log, survey))
             self.pupils.append(Pupil(settings, learner.policy(states[-1]), selector, _floor(survey, log)))
