@@ -1,0 +1,86 @@
+"""A table's actions, and its lists of legal ones."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection
+from itertools import chain
+
+import numpy as np
+
+from outgrow.core.spec import Label
+from outgrow.data.cells import holds_text, is_whole, read_labels, recode
+from outgrow.data.limits import LARGEST_NUMBER, MOST_ACTIONS, MOST_CELLS, check_limit
+from outgrow.data.table import Column
+
+
+def read_actions(
+    column: Column, legal: Column | None, rows: np.ndarray, *, categorical: bool
+) -> tuple[list[Label], np.ndarray, np.ndarray | None]:
+    """The actions' names, each step's index among them, and each step's mask."""
+    if not categorical and not holds_text(column, rows):
+        numbers = np.nan_to_num(column.numbers[rows])
+        column.refuse(rows[np.abs(numbers) > LARGEST_NUMBER], "is too large to be an action.")
+        column.refuse(
+            rows[numbers != np.round(numbers)],
+            "is a fraction, and Outgrow learns discrete actions only. "
+            f'If these are a few fixed settings, pass --categorical "{column.name}".',
+        )
+    taken, actions = read_labels(column, rows)
+    check_limit(f'Column "{column.name}"', len(taken), MOST_ACTIONS, "different actions")
+    if legal is None:
+        return taken, actions.astype(np.int32), None
+
+    lists, which = _read_lists(legal, rows, taken)
+    names = sorted({*taken, *chain.from_iterable(lists)})
+    check_limit(f'Column "{legal.name}"', len(names), MOST_ACTIONS, "different actions")
+    check_limit("The mask of legal actions", len(rows) * len(names), MOST_CELLS, "cells")
+    masks = np.zeros((len(lists), len(names)), bool)
+    owners = np.repeat(np.arange(len(lists)), list(map(len, lists)))
+    masks[owners, recode(list(chain.from_iterable(lists)), names)] = True
+    actions = recode(taken, names)[actions]
+    column.refuse(rows[~masks[which, actions]], f'is not among that row\'s legal actions in "{legal.name}".')
+    return names, actions.astype(np.int32), masks[which]
+
+
+def _read_lists(column: Column, rows: np.ndarray, taken: list[Label]) -> tuple[list[list[Label]], np.ndarray]:
+    """The distinct lists, and each row's index among them."""
+    cells, which = read_labels(column, rows)
+    textual, known, lists = isinstance(taken[0], str), set(taken), []
+    for code, cell in enumerate(cells):
+        items = _split(str(cell), known)
+        try:
+            names: list[Label] = [item if textual else _as_number(item, known) for item in items]
+        except ValueError:
+            names = []
+        # A repeat gives away a mask such as [1, 0, 1], which would otherwise pass for the actions 0 and 1.
+        if not names or len(set(names)) < len(names):
+            column.refuse(rows[which == code], f"is not a list of different actions, such as {json.dumps(taken[:2])}.")
+        lists.append(names)
+    return lists, which
+
+
+def _split(cell: str, known: Collection[Label]) -> list[str]:
+    """The items of a JSON, Python or NumPy list, or of bare names with a separator between them."""
+    try:
+        if isinstance(items := json.loads(cell), list):
+            return list(map(str, items))
+    except (ValueError, RecursionError):
+        pass
+    inner = cell.strip("[](){} ")
+    if inner in known:
+        return [inner]
+    bare = r"[^,;|\s][^,;|]*" if re.search("[,;|]", inner) else r"\S+"
+    return ["".join(groups).strip() for groups in re.findall(rf"""'([^']*)'|"([^"]*)"|({bare})""", inner)]
+
+
+def _as_number(item: str, known: Collection[Label]) -> Label:
+    if is_whole(item):
+        return int(item)
+    number = float(item)
+    if number.is_integer():
+        return int(number)
+    if np.isfinite(number) and any(isinstance(name, float) for name in known):
+        return number
+    raise ValueError(item)

@@ -1,0 +1,67 @@
+"""The lossless form of a log: its arrays as they are, in safetensors."""
+
+from __future__ import annotations
+
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+
+from outgrow.core.errors import InputError
+from outgrow.core.spec import UNSEEN, Spec
+from outgrow.core.storage import load_tree, save_tree
+from outgrow.data.limits import LARGEST_NUMBER
+from outgrow.data.log import Ending, Log
+
+ARCHIVE_ENDING = ".safetensors"
+_VERSION = 1
+
+
+def save_archive(log: Log, path: Path) -> None:
+    tree = {field.name: getattr(log, field.name) for field in fields(log)} | {"spec": log.spec.to_json()}
+    save_tree(path, tree, kind="log", version=_VERSION)
+
+
+def load_archive(path: Path) -> Log:
+    tree = load_tree(path, kind="log", version=_VERSION)
+    try:
+        log = Log(**tree | {"spec": Spec.from_json(tree["spec"]), "notes": tuple(map(str, tree["notes"]))})
+        check_log(log)
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"{path} is a damaged log: {error}") from None
+    return log
+
+
+def check_log(log: Log) -> None:
+    """Refuse arrays that do not fit each other, or that a table would not be allowed to hold."""
+    width, choices = len(log.spec.features), len(log.spec.actions)
+    expected = {
+        "observations": ("f", (log.steps, width)),
+        "actions": ("i", (log.steps,)),
+        "rewards": ("f", (log.steps,)),
+        "lengths": ("i", (log.episodes,)),
+        "endings": ("i", (log.episodes,)),
+        "final_observations": ("f", (log.episodes, width)),
+    } | ({} if log.legal is None else {"legal": ("b", (log.steps, choices))})
+    for name, (kind, shape) in expected.items():
+        array = getattr(log, name)
+        if (array.dtype.kind, array.shape) != (kind, shape):
+            raise InputError(f"The log's {name} have the wrong type or shape: {array.dtype} {array.shape}.")
+    if not log.steps or log.lengths.sum() != log.steps:
+        raise InputError(f"The log has {log.steps:,} steps, and its episodes have {log.lengths.sum():,}.")
+    _check_range("length", log.lengths, 1, log.steps, "episode")
+    _check_range("ending", log.endings, min(Ending), max(Ending), "episode")
+    _check_range("action", log.actions, 0, choices - 1)
+    _check_range("reward", log.rewards, -LARGEST_NUMBER, LARGEST_NUMBER)
+    for feature, values, finals in zip(log.spec.features, log.observations.T, log.final_observations.T, strict=True):
+        labels = feature.categories
+        low, high = (-LARGEST_NUMBER, LARGEST_NUMBER) if labels is None else (UNSEEN, len(labels) - 1)
+        _check_range(feature.name, values, low, high)
+        _check_range(f"final {feature.name}", np.where(np.isnan(finals), 0, finals), low, high, "episode")
+    if log.legal is not None:
+        _check_range("legal", log.legal[np.arange(log.steps), log.actions], True, True)
+
+
+def _check_range(name: str, values: np.ndarray, low: float, high: float, unit: str = "row") -> None:
+    if len(wrong := np.flatnonzero(~((low <= values) & (values <= high)))):
+        raise InputError(f'In {unit} {wrong[0] + 1}, column "{name}": {values[wrong[0]]} is out of range.')

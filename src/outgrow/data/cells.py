@@ -1,0 +1,136 @@
+"""Cells as numbers, flags or labels. A cell that is none of what its column needs is refused by row and column."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from outgrow.core.spec import Label
+from outgrow.data.limits import LARGEST_NUMBER
+from outgrow.data.table import LARGEST_EXACT, Column
+
+_TRUTH = {"true": 1.0, "false": 0.0}
+_FLAG_WORDS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(("false", "f", "no", "n"), 0.0)
+_MISSING_WORDS = ("", "nan", "na", "n/a", "<na>", "null", "none")
+_QUANTITY = re.compile(
+    r"[-+−(]?[$€£¥]? ?[-+−]?\d[\d.,'’\s]*(e[-+−]?\d+)?(\)|-| ?[%°$€£¥]\w?| [^\W\d]\S*)?|[-+]?\d+[.,]\d+\S+"
+)
+_VECTOR = re.compile(r"(array|tensor)?\(?\[.*|\{.*|\(.*\d\.\d.*\)", re.DOTALL)
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?|\d\d?[./]\d\d?[./]\d{4}( .*)?|\d\d?:\d\d:\d\d\S*")
+
+
+def _map_words(column: Column, convert: Callable[[str], object], dtype: type) -> np.ndarray:
+    """Convert each distinct cell once, and spread the results over the rows."""
+    words, codes = column.words
+    return np.fromiter(map(convert, words), dtype, len(words))[codes]
+
+
+def is_missing(column: Column) -> np.ndarray:
+    """Cells that are empty, or hold some program's word for empty."""
+    if column.text is None or column.verbatim:
+        return column.blank
+    return _map_words(column, lambda word: word.casefold() in _MISSING_WORDS, bool)
+
+
+def holds_moments(column: Column) -> bool:
+    return column.text is not None and not column.verbatim and _all_words(column, _MOMENT.fullmatch)
+
+
+def _all_words(column: Column, test: Callable[[str], object]) -> bool:
+    words = column.words[0]
+    return any(words) and all(test(word) for word in words if word)
+
+
+def _numbers(column: Column) -> np.ndarray:
+    """A column of nothing but True and False counts as ones and zeros, as it would in a data frame."""
+    if column.text is not None and _all_words(column, lambda word: word.casefold() in _TRUTH):
+        return _map_words(column, lambda word: _TRUTH.get(word.casefold(), np.nan), float)
+    return column.numbers
+
+
+def holds_text(column: Column, rows: np.ndarray) -> bool:
+    """Whether the column is labels. One that mixes numbers and words, or only looks like text, is refused."""
+    if column.text is None or column.verbatim:
+        return column.verbatim
+    numeric = ~np.isnan(_numbers(column)[rows])
+    wordy = ~numeric & ~column.blank[rows]
+    if not wordy.any():
+        return False
+    hint = f'If the column holds labels, pass --categorical "{column.name}".'
+    if numeric.sum() >= wordy.sum():
+        column.refuse(rows[wordy], f"is not a number, unlike the rest of its column. {hint}")
+    vectors = _map_words(column, lambda word: bool(_VECTOR.fullmatch(word)), bool)
+    column.refuse(rows[vectors[rows]], f"is a vector, and Outgrow needs one value a cell. {hint}")
+    quantities = _map_words(column, lambda word: bool(_QUANTITY.fullmatch(word)), bool)[rows] & wordy
+    if 2 * quantities.sum() >= wordy.sum():
+        column.refuse(
+            rows[quantities],
+            "is not a plain number. Remove units and thousands separators, or pass --decimal comma if that "
+            f"is a decimal comma. {hint}",
+        )
+    column.refuse(rows[numeric], f"is a number in a column of words such as {column.show(rows[wordy][0])}. {hint}")
+    if _all_words(column, lambda word: word.casefold() in _MISSING_WORDS):
+        column.refuse(rows, f"is a missing value, like the rest of its column. {hint}")
+    return True
+
+
+def read_numbers(column: Column, rows: np.ndarray, *, largest: float = LARGEST_NUMBER) -> np.ndarray:
+    numbers = _numbers(column)[rows]
+    if not (np.abs(numbers) <= largest).all():
+        column.refuse(rows[np.isnan(numbers)], "is not a number.")
+        column.refuse(rows[np.abs(numbers) > largest], f"is too large. Numbers must lie within ±{largest:g}.")
+    return numbers
+
+
+def read_flags(column: Column, optional: np.ndarray) -> np.ndarray:
+    """A flag for every row. Those marked `optional` may be empty."""
+    values = column.numbers
+    if column.text is not None:
+        spelled = _map_words(column, lambda word: _FLAG_WORDS.get(word.casefold(), np.nan), float)
+        values = np.where(np.isnan(values), spelled, values)
+    wrong = (values != 0) & (values != 1) & ~(optional & is_missing(column))
+    column.refuse(np.flatnonzero(wrong), "is not a flag. Use 0 and 1, or True and False.")
+    return values == 1
+
+
+def read_labels(column: Column, rows: np.ndarray) -> tuple[list[Label], np.ndarray]:
+    """The sorted labels of these rows, and each row's index among them. Whole numbers come as `int`."""
+    column.refuse(rows[column.blank[rows]], "is not a label.")
+    numbers = _numbers(column)[rows]
+    column.refuse(rows[np.isinf(numbers) & (not column.verbatim and not np.isnan(numbers).any())], "is not a label.")
+    if not column.verbatim and (np.abs(numbers) < LARGEST_EXACT).all():
+        values, codes = np.unique(numbers, return_inverse=True)
+        return [int(value) if value.is_integer() else value for value in values.tolist()], codes
+    words, codes = column.words
+    used = np.flatnonzero(np.bincount(codes[rows], minlength=len(words)))
+    found: Sequence[Label] = [words[code] for code in used.tolist()]
+    if not column.verbatim:
+        lost = _map_words(column, lambda word: word.casefold() in ("", "nan"), bool)
+        column.refuse(rows[lost[rows]], "is not a label.")
+        if all(is_whole(str(word)) for word in found):
+            found = [int(word) for word in found]
+    labels = sorted(set(found))
+    recoded = np.zeros(len(words), np.int64)
+    recoded[used] = recode(found, labels)
+    return labels, recoded[codes[rows]]
+
+
+def is_whole(word: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?[0-9]{1,40}", word))
+
+
+def recode(labels: Sequence[Label], among: Sequence[Label]) -> np.ndarray:
+    """Each label's index in `among`."""
+    codes = {label: code for code, label in enumerate(among)}
+    return np.array([codes[label] for label in labels], np.int64)
+
+
+def case_note(name: str, labels: Sequence[Label]) -> list[str]:
+    """Labels such as "Left" and "left" may be a slip or may be meant, so they stay apart and the user is told."""
+    seen: dict[str, Label] = {}
+    for label in labels:
+        if isinstance(label, str) and (twin := seen.setdefault(label.casefold(), label)) != label:
+            return [f'In column "{name}", {twin!r} and {label!r} differ only in case and were read as two labels.']
+    return []

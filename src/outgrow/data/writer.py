@@ -1,0 +1,146 @@
+"""From a `Log` to a file."""
+
+from __future__ import annotations
+
+import json
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from outgrow.core.errors import InputError
+from outgrow.core.spec import UNSEEN, Label
+from outgrow.core.storage import PathLike, atomic_write
+from outgrow.data.archive import ARCHIVE_ENDING, check_log, save_archive
+from outgrow.data.columns import role_of
+from outgrow.data.database import literal, open_database
+from outgrow.data.limits import MOST_COLUMNS, check_limit
+from outgrow.data.log import Ending, Log
+from outgrow.data.sources import METADATA_KEY, TABLE_VERSION
+
+_TEXT_FORMATS = {
+    ".csv": "FORMAT csv",
+    ".csv.gz": "FORMAT csv, COMPRESSION gzip",
+    ".tsv": "FORMAT csv, DELIMITER '\t'",
+    ".tsv.gz": "FORMAT csv, DELIMITER '\t', COMPRESSION gzip",
+}
+LOG_ENDINGS = (*_TEXT_FORMATS, ".parquet", ARCHIVE_ENDING)
+_SPOILED_IN_TEXT = re.compile(r"\A(\Z|[=+\-@\s])|\s\Z|[\x00-\x1f]")
+"""Text that a spreadsheet would run as a formula, or that reading would trim or change."""
+
+
+def check_log_path(path: PathLike) -> str:
+    """Refuse a path that `write_log` could not use, and return its ending."""
+    if Path(path).is_dir():
+        raise InputError(f"{path} is a folder. A log needs a file name, such as log.csv.")
+    for ending in LOG_ENDINGS:
+        if Path(path).name.lower().endswith(ending):
+            return ending
+    raise InputError(f"Cannot tell the format of {path}. End the name with one of {', '.join(LOG_ENDINGS)}.")
+
+
+def write_log(log: Log, path: PathLike) -> None:
+    """Save a log in the format that its name ends with.
+
+    Only .safetensors keeps everything. The tables have the plain layout, which holds no final observations.
+    """
+    ending = check_log_path(path)
+    check_log(log)
+    if ending == ARCHIVE_ENDING:
+        save_archive(log, Path(path))
+        return
+    text = ending in _TEXT_FORMATS
+    _check_fits_table(log, text=text)
+    _write_table(_plain_columns(log, text=text), _TEXT_FORMATS[ending] if text else _parquet_format(log), path)
+
+
+def _check_fits_table(log: Log, *, text: bool) -> None:
+    advice = f"Save the log as {'.parquet or ' if text else ''}{ARCHIVE_ENDING}."
+    names, seen = log.spec.feature_names, set()
+    check_limit("The log", len(names) + 6, MOST_COLUMNS, "columns")
+    for name in names:
+        # DuckDB would rename one of two columns that differ only in case.
+        if role_of(name) not in (None, "step") or name.lower() in seen or not name or "\0" in name:
+            raise InputError(f"A table cannot have a feature called {name!r}. Rename it, or use {ARCHIVE_ENDING}.")
+        seen.add(name.lower())
+    for column in log.spec.categorical:
+        if (log.observations[:, column] == UNSEEN).any():
+            raise InputError(f'Feature "{names[column]}" has values without a label. Use {ARCHIVE_ENDING}.')
+    for labels in (log.spec.actions, *(feature.categories or () for feature in log.spec.features)):
+        words = [label for label in labels if isinstance(label, str)]
+        if 0 < len(words) < len(labels):
+            raise InputError(
+                f"A table's column cannot mix numbers and text such as {words[0]!r}. Use {ARCHIVE_ENDING}."
+            )
+        if text and words:
+            _check_text(words, advice)
+            if all(map(_reads_as_number, words)) or "nan" in map(str.casefold, words):
+                raise InputError(f"Labels such as {words[0]!r} would be read back as numbers. {advice}")
+    if text:
+        _check_text(names, advice)
+
+
+def _check_text(words: Sequence[str], advice: str) -> None:
+    for word in filter(_SPOILED_IN_TEXT.search, words):
+        raise InputError(f"In a text table, {word!r} would be run as a spreadsheet formula or changed. {advice}")
+
+
+def _reads_as_number(word: str) -> bool:
+    return bool(re.fullmatch(r"true|false|inf(inity)?|(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", word, re.IGNORECASE))
+
+
+def _plain_columns(log: Log, *, text: bool) -> dict[str, np.ndarray]:
+    columns = {"episode": np.repeat(np.arange(log.episodes), log.lengths)}
+    for feature, values in zip(log.spec.features, log.observations.T, strict=True):
+        labels = feature.categories
+        columns[feature.name] = _numbers(values, text) if labels is None else _labels(labels)[values.astype(np.int64)]
+    columns["action"] = _labels(log.spec.actions)[log.actions]
+    columns["reward"] = _numbers(log.rewards, text)
+    for ending in (Ending.TERMINATED, Ending.TRUNCATED):
+        flags = columns[ending.name.lower()] = np.zeros(log.steps, np.int8 if text else bool)
+        flags[log.last_rows] = log.endings == ending
+    if log.legal is not None:
+        packed = np.ascontiguousarray(np.packbits(log.legal, axis=1))
+        _, firsts, which = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
+        actions = np.array(log.spec.actions, object)
+        lists = [json.dumps(actions[mask].tolist(), ensure_ascii=False) for mask in log.legal[firsts]]
+        columns["legal"] = _labels(lists)[which]
+    return columns
+
+
+def _numbers(values: np.ndarray, text: bool) -> np.ndarray:
+    # Readers parse text as float64 first, and this is the one float32 whose shortest digits do not survive that.
+    fragile = text and (np.abs(values).view(np.uint32) == 0x15AE43FD).any()
+    return np.ascontiguousarray(values, np.float64 if fragile else np.float32)
+
+
+def _labels(labels: Sequence[Label]) -> np.ndarray:
+    return np.array(labels, object if isinstance(labels[0], str) else None)
+
+
+def _parquet_format(log: Log) -> str:
+    names = log.spec.feature_names
+    categorical = [names[column] for column in log.spec.categorical]
+    if any(isinstance(action, float) for action in log.spec.actions):
+        categorical.append("action")
+    metadata = json.dumps({"version": TABLE_VERSION, "features": names, "categorical": categorical})
+    # Bytes in hexadecimal, because DuckDB gives backslashes a meaning when it turns text into metadata.
+    return f"FORMAT parquet, COMPRESSION zstd, KV_METADATA {{{METADATA_KEY}: unhex('{metadata.encode().hex()}')}}"
+
+
+def _write_table(columns: dict[str, np.ndarray], file_format: str, path: PathLike) -> None:
+    import duckdb
+
+    quoted = ['"' + name.replace('"', '""') + '"' for name in columns]
+    selected = ", ".join(f"c{index} AS {name}" for index, name in enumerate(quoted))
+    with open_database() as database:
+        written = database.folder / "log"
+        try:
+            database.connection.register("log", {f"c{index}": array for index, array in enumerate(columns.values())})
+            database.connection.execute(f"COPY (SELECT {selected} FROM log) TO {literal(written)} ({file_format})")
+        except duckdb.Error as error:
+            raise OSError(f"Could not write {path}: {error}") from None
+        with atomic_write(path) as scratch:
+            shutil.copyfile(written, scratch)
