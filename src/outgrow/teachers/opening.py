@@ -1,0 +1,111 @@
+"""Turns whatever the user calls a teacher into a `Teacher`."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Protocol
+
+from outgrow.core.errors import InputError
+from outgrow.core.storage import PathLike
+from outgrow.core.types import Env, Teacher
+from outgrow.policy.policy import Policy, load
+from outgrow.teachers.functions import FunctionTeacher, Question
+from outgrow.teachers.importing import import_reference, is_reference
+from outgrow.teachers.own_policy import PolicyTeacher
+from outgrow.teachers.referee import quote
+
+
+class Acts(Protocol):
+    @property
+    def act(self) -> Callable[..., Any]: ...
+
+
+class Predicts(Protocol):
+    @property
+    def predict(self) -> Callable[..., Any]: ...
+
+
+TeacherSource = PathLike | Callable[..., Any] | Policy | Acts | Predicts
+
+_TABLE_ENDINGS = {".csv", ".tsv", ".txt", ".parquet", ".pq", ".json", ".jsonl", ".ndjson", ".npz", ".h5", ".hdf5"}
+_KINDS = (
+    "A teacher is a function of the observation, an object with act(observation), file.py:function, "
+    "module:function, a policy file, a run folder, an ONNX file, or a Stable-Baselines3 model or zip."
+)
+
+
+def open_teacher(source: TeacherSource, env: Env) -> Teacher:
+    if not isinstance(source, str | os.PathLike):
+        return _from_object(source, env, *_names(source))
+    text = os.fspath(source)
+    if is_reference(text):
+        found, qualified_name = import_reference(text)
+        return _from_object(found, env, text, qualified_name)
+    return _from_path(Path(text).expanduser(), env)
+
+
+def _from_path(path: Path, env: Env) -> Teacher:
+    ending = path.suffix.lower()
+    if not path.is_dir() and Path(path.name.lower().removesuffix(".gz")).suffix in _TABLE_ENDINGS:
+        raise _log_refusal(str(path))
+    if ending == ".py":
+        raise InputError(f"Say which function in {path} is the teacher, as in {path}:act.")
+    if not path.exists():
+        raise InputError(f"There is no teacher at {path}. {_KINDS}")
+    if path.is_dir() or ending not in (".pt", ".pth", ".pkl", ".pickle"):
+        return PolicyTeacher(str(path), load(path), env.spec)
+    raise InputError(f"{path} is a pickle, and loading one can run any code. Load it in a function of your own.")
+
+
+def _from_object(source: Any, env: Env, name: str, qualified_name: str) -> Teacher:
+    if isinstance(source, Policy):
+        return PolicyTeacher(name, source, env.spec)
+    if isinstance(source, type):
+        raise InputError(f"The teacher {name} is a class. Give an instance of it.")
+    if _has(source, "act", "fingerprint", "has_values", "memory_size"):
+        return source
+    if not hasattr(source, "act") and (_has(source, "columns") or _has(source, "observations", "rewards")):
+        raise _log_refusal("What was given as the teacher")
+    function = getattr(source, "act", source)
+    if not callable(function):
+        raise InputError(f"{quote(source)} is not a teacher. {_KINDS}")
+    act, values, reset = Question.of(function, name), None, _method(source, "reset")
+    if not env.spec.continuous and (action_values := _method(source, "action_values")):
+        values = Question.of(action_values, f"{name}.action_values")
+    if reset is None and _compiles(act) and (values is None or _compiles(values)):
+        from outgrow.teachers.jax_function import jax_teacher
+
+        return jax_teacher(name, qualified_name, env, act.function, values.function if values else None)
+    return FunctionTeacher(name, qualified_name, env.spec, act, values, reset)
+
+
+def _compiles(question: Question) -> bool:
+    """Whether this is a function of the observation alone that `jax.jit` made, told without importing JAX."""
+    package = type(question.function).__module__.partition(".")[0]
+    return not question.plans and package in ("jax", "jaxlib") and hasattr(question.function, "lower")
+
+
+def _names(source: Any) -> tuple[str, str]:
+    """A short name for messages, and a qualified one."""
+    while isinstance(source, functools.partial):
+        source = source.func
+    named = source if hasattr(source, "__qualname__") else type(source)
+    return named.__qualname__.rpartition("<locals>.")[2], f"{getattr(named, '__module__', '')}:{named.__qualname__}"
+
+
+def _has(source: Any, *attributes: str) -> bool:
+    return all(hasattr(source, attribute) for attribute in attributes)
+
+
+def _method(source: Any, name: str) -> Callable[..., Any] | None:
+    return found if callable(found := getattr(source, name, None)) else None
+
+
+def _log_refusal(subject: str) -> InputError:
+    return InputError(
+        f"{subject} is a log, and a log cannot be queried about new observations as a teacher can. To learn from it, "
+        "run `outgrow improve LOG`, or train `dqfd` or `bc` with --log."
+    )
