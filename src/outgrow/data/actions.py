@@ -71,6 +71,8 @@ def _split(cell: str, known: Collection[Label]) -> list[str]:
     inner = cell.strip("[](){} ")
     if inner in known:
         return [inner]
+    if re.search(r"[][]", inner):
+        return []
     bare = r"[^,;|\s][^,;|]*" if re.search("[,;|]", inner) else r"\S+"
     return ["".join(groups).strip() for groups in re.findall(rf"""'([^']*)'|"([^"]*)"|({bare})""", inner)]
 

@@ -25,7 +25,8 @@ def save_archive(log: Log, path: Path) -> None:
 def load_archive(path: Path) -> Log:
     tree = load_tree(path, kind="log", version=_VERSION)
     try:
-        log = Log(**tree | {"spec": Spec.from_json(tree["spec"]), "notes": tuple(map(str, tree["notes"]))})
+        tree.update(spec=Spec.from_json(tree["spec"]), notes=tuple(map(str, tree["notes"])))
+        log = Log(**tree)
         check_log(log)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is a damaged log: {error}") from None
@@ -37,7 +38,7 @@ def check_log(log: Log) -> None:
     width, choices = len(log.spec.features), len(log.spec.actions)
     expected = {
         "observations": ("f", (log.steps, width)),
-        "actions": ("i", (log.steps,)),
+        "actions": ("f", (log.steps, choices)) if log.spec.continuous else ("i", (log.steps,)),
         "rewards": ("f", (log.steps,)),
         "lengths": ("i", (log.episodes,)),
         "endings": ("i", (log.episodes,)),
@@ -51,7 +52,10 @@ def check_log(log: Log) -> None:
         raise InputError(f"The log has {log.steps:,} steps, and its episodes have {log.lengths.sum():,}.")
     _check_range("length", log.lengths, 1, log.steps, "episode")
     _check_range("ending", log.endings, min(Ending), max(Ending), "episode")
-    _check_range("action", log.actions, 0, choices - 1)
+    if log.spec.continuous:
+        _check_range("action", np.abs(log.actions).max(axis=1), 0, LARGEST_NUMBER)
+    else:
+        _check_range("action", log.actions, 0, choices - 1)
     _check_range("reward", log.rewards, -LARGEST_NUMBER, LARGEST_NUMBER)
     for feature, values, finals in zip(log.spec.features, log.observations.T, log.final_observations.T, strict=True):
         labels = feature.categories

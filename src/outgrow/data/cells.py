@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 
 import numpy as np
 
@@ -14,10 +15,12 @@ from outgrow.data.table import LARGEST_EXACT, Column
 _TRUTH = {"true": 1.0, "false": 0.0}
 _FLAG_WORDS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(("false", "f", "no", "n"), 0.0)
 _MISSING_WORDS = ("", "nan", "na", "n/a", "<na>", "null", "none")
+_GLANCE = 80
+"""How much of a cell the patterns below see, so that a long one cannot make them slow."""
 _QUANTITY = re.compile(
     r"[-+−(]?[$€£¥]? ?[-+−]?\d[\d.,'’\s]*(e[-+−]?\d+)?(\)|-| ?[%°$€£¥]\w?| [^\W\d]\S*)?|[-+]?\d+[.,]\d+\S+"
 )
-_VECTOR = re.compile(r"(array|tensor)?\(?\[.*|\{.*|\(.*\d\.\d.*\)", re.DOTALL)
+_VECTOR = re.compile(r"(array|tensor)?\(?\[ *[-+\d.\[]|\{[\"']|\( *[-+]?\d+\.\d")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?|\d\d?[./]\d\d?[./]\d{4}( .*)?|\d\d?:\d\d:\d\d\S*")
 
 
@@ -36,6 +39,21 @@ def is_missing(column: Column) -> np.ndarray:
 
 def holds_moments(column: Column) -> bool:
     return column.text is not None and not column.verbatim and _all_words(column, _MOMENT.fullmatch)
+
+
+def read_clock(column: Column) -> np.ndarray:
+    """Numbers that rise with time, from numbers or ISO 8601 text. NaN for anything else."""
+    if column.text is None or not np.isnan(column.numbers).all():
+        return column.numbers
+    return _map_words(column, _seconds, float)
+
+
+def _seconds(word: str) -> float:
+    try:
+        moment = datetime.fromisoformat(word)
+    except ValueError:
+        return np.nan
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
 def _all_words(column: Column, test: Callable[[str], object]) -> bool:
@@ -61,9 +79,9 @@ def holds_text(column: Column, rows: np.ndarray) -> bool:
     hint = f'If the column holds labels, pass --categorical "{column.name}".'
     if numeric.sum() >= wordy.sum():
         column.refuse(rows[wordy], f"is not a number, unlike the rest of its column. {hint}")
-    vectors = _map_words(column, lambda word: bool(_VECTOR.fullmatch(word)), bool)
+    vectors = _map_words(column, lambda word: bool(_VECTOR.match(word[:_GLANCE])), bool)
     column.refuse(rows[vectors[rows]], f"is a vector, and Outgrow needs one value a cell. {hint}")
-    quantities = _map_words(column, lambda word: bool(_QUANTITY.fullmatch(word)), bool)[rows] & wordy
+    quantities = _map_words(column, lambda word: bool(_QUANTITY.fullmatch(word[:_GLANCE])), bool)[rows] & wordy
     if 2 * quantities.sum() >= wordy.sum():
         column.refuse(
             rows[quantities],
@@ -99,16 +117,20 @@ def read_labels(column: Column, rows: np.ndarray) -> tuple[list[Label], np.ndarr
     """The sorted labels of these rows, and each row's index among them. Whole numbers come as `int`."""
     column.refuse(rows[column.blank[rows]], "is not a label.")
     numbers = _numbers(column)[rows]
-    column.refuse(rows[np.isinf(numbers) & (not column.verbatim and not np.isnan(numbers).any())], "is not a label.")
-    if not column.verbatim and (np.abs(numbers) < LARGEST_EXACT).all():
-        values, codes = np.unique(numbers, return_inverse=True)
-        return [int(value) if value.is_integer() else value for value in values.tolist()], codes
+    if not column.verbatim and not np.isnan(numbers).any():
+        column.refuse(rows[np.isinf(numbers)], "is not a label.")
+        if (np.abs(numbers) < LARGEST_EXACT).all():
+            values, codes = np.unique(numbers, return_inverse=True)
+            return [int(value) if value.is_integer() else value for value in values.tolist()], codes
     words, codes = column.words
     used = np.flatnonzero(np.bincount(codes[rows], minlength=len(words)))
     found: Sequence[Label] = [words[code] for code in used.tolist()]
     if not column.verbatim:
         lost = _map_words(column, lambda word: word.casefold() in ("", "nan"), bool)
         column.refuse(rows[lost[rows]], "is not a label.")
+        # Two stray quotes turn the rows between them into one cell. NumPy wraps long lists, so those pass.
+        merged = _map_words(column, lambda word: "\n" in word and not word.startswith("["), bool)
+        column.refuse(rows[merged[rows]], "runs over several lines. Look for a stray quote.")
         if all(is_whole(str(word)) for word in found):
             found = [int(word) for word in found]
     labels = sorted(set(found))

@@ -48,7 +48,7 @@ _BOOKKEEPING = re.compile(
     | unnamed_\d+ | index | idx | id | row(_(id|number|num|index))? | level_\d+ | index_level_\d+
     | (global|env|total)_(time)?steps? | frame(_(id|number|index))? | seed
     | (env|run|worker|agent|unroll)_(id|index|name)
-    | (episode|trajectory|action|reward|info)s?_.* | infos? | is_first | discount | epsilon
+    | (episode|trajectory|action|reward|info)s?_.* | infos? | (comment|note|remark)s? | is_first | discount | epsilon
     | (all_)?action_?prob.* | (log_?)?prob(s|ability|abilities)?(_\d+)? | log_?p | logits?(_\d+)? | propensity
     | (.*_)?returns?(_to_go)? | rtg | (total|cum|cumulative|sum|discounted|future|next)_rewards? | next_actions?
     | values? | value_(target|estimate|pred)s? | vf_preds | (td_|q_)targets? | q_?values?(_\d+)? | advantages?

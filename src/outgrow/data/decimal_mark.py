@@ -13,7 +13,7 @@ def has_decimal_commas(table: Table, columns: Sequence[int]) -> bool:
     columns = [index for index in columns if index not in table.numeric]
     if not columns:
         return False
-    comma = _find(table, columns, ",", certain=True) if table.may_hold_commas else None
+    comma = _find(table, columns, ",", certain=True) if "," in table.may_hold else None
     if comma is None and not table.suggests_decimal_commas:
         return False
     point = _find(table, columns, ".", certain=True)

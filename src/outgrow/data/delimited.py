@@ -12,8 +12,8 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
 import duckdb
+from bs4 import UnicodeDammit
 
 from outgrow.core.errors import InputError
 from outgrow.data.columns import is_header, missing_roles
@@ -21,13 +21,11 @@ from outgrow.data.database import Database, literal
 from outgrow.data.limits import MOST_COLUMNS, MOST_LINE_BYTES, MOST_TEXT_BYTES, MOST_TITLE_LINES, check_limit
 from outgrow.data.table import Table, name_row
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
-
 
 @contextmanager
 def open_delimited(path: Path, database: Database) -> Iterator[Table]:
     rows = database.folder / "rows.csv"
-    names, separator, header_line, may_hold_commas = _split_header(_read_text(path), rows, database)
+    names, separator, header_line, may_hold = _split_header(_read_text(path), rows, database)
     records = partial(_records, rows, separator, header_line)
 
     def locate(row: int) -> str:
@@ -45,7 +43,7 @@ def open_delimited(path: Path, database: Database) -> Iterator[Table]:
             relation,
             names,
             locate=locate,
-            may_hold_commas=may_hold_commas,
+            may_hold=may_hold,
             suggests_decimal_commas=separator == ";",
         )
     except duckdb.InvalidInputException:
@@ -55,7 +53,7 @@ def open_delimited(path: Path, database: Database) -> Iterator[Table]:
                     f"Line {line} of {path} has {len(cells)} cells, and the header has {len(names)}. "
                     "Look for a cut-off line, an unclosed quote, or a separator inside a cell."
                 ) from None
-        raise
+        raise InputError(f"{path} has a misplaced or unclosed quote, or a line that is too long.") from None
 
 
 def _read_text(path: Path) -> str:
@@ -70,16 +68,20 @@ def _read_text(path: Path) -> str:
                     raise InputError(f"{path} holds over {MOST_TEXT_BYTES:,} bytes of text. Save it as Parquet.")
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is cut off, damaged or not gzipped ({error}).") from None
-    decoded = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if decoded is None or "\0" in (text := str(decoded)):
-        raise InputError(f"{path} is not a text table. Outgrow reads CSV, TSV, .gz, .parquet and .safetensors logs.")
+    # Follows a byte-order mark, or else this order. Statistical detectors mistake valid UTF-8 in tables of numbers.
+    text = UnicodeDammit(bytes(content), user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+    if "\0" in text:
+        raise InputError(
+            f"{path} is not a text table in UTF-8, UTF-16 or Latin-1. Other formats are known by their endings: "
+            ".gz, .parquet and .safetensors."
+        )
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def _split_header(text: str, rows: Path, database: Database) -> tuple[list[str], str, int, bool]:
+def _split_header(text: str, rows: Path, database: Database) -> tuple[list[str], str, int, str]:
     """Save what is below the header to `rows`.
 
-    Returns the names, the separator, the header's line number, and whether a comma can be inside a cell.
+    Returns the names, the separator, the header's line number, and `Table.may_hold`.
     """
     above: list[list[str]] = []
     for line in islice(re.finditer(r"(.*)\n?", text), MOST_TITLE_LINES + 1):
@@ -98,7 +100,8 @@ def _split_header(text: str, rows: Path, database: Database) -> tuple[list[str],
     # A spreadsheet saves an empty row as a run of separators. Its line stays, so that line numbers hold.
     body = re.sub(rf'\n(?:[ \t{re.escape(separator)}]|"")++(?=\n|\Z)', "\n", text[line.end(1) :])
     rows.write_bytes(body.encode())
-    return names, separator, number, "," in body and (separator != "," or '"' in body)
+    may_hold = "".join(mark for mark in ",_" if mark in body and (mark != separator or '"' in body))
+    return names, separator, number, may_hold
 
 
 def _split_line(line: str, database: Database) -> tuple[list[str], str]:
@@ -122,7 +125,7 @@ def _is_data(cells: list[str]) -> bool:
 
 
 def _likeliest_header(lines: list[list[str]]) -> list[str]:
-    return max(lines, key=lambda cells: (not _is_data(cells), sum(map(bool, cells))))
+    return max(lines, key=lambda cells: (any(cells), not _is_data(cells), sum(map(bool, cells))))
 
 
 def _records(rows: Path, separator: str, header_line: int) -> Iterator[tuple[int, list[str]]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from outgrow.core.errors import InputError
-from outgrow.data.cells import is_missing, read_flags, read_labels, read_numbers
+from outgrow.data.cells import is_missing, read_clock, read_flags, read_labels, read_numbers
 from outgrow.data.table import LARGEST_EXACT, Column
 
 FLAG_ROLES = ("terminated", "truncated", "done")
@@ -60,8 +60,9 @@ def find_episodes(roles: Mapping[str, Column], clocks: Sequence[Column], *, rewa
     if steps is not None:
         _check_steps(roles["step"], steps[rows], rows, inner)
     for clock in clocks:
+        times = read_clock(clock)[rows]
         clock.refuse(
-            rows[1:][inner[:-1] & (clock.numbers[rows[1:]] < clock.numbers[rows[:-1]])],
+            rows[1:][inner[:-1] & (times[1:] < times[:-1])],
             "is earlier than the row before it in its episode. Sort the rows, or add a step column. "
             "If the column is not a time, list it in --features.",
         )
@@ -91,6 +92,8 @@ def _ends(flagged: np.ndarray, closing: np.ndarray) -> np.ndarray:
 
 def _group_by_id(column: Column, flagged: np.ndarray, closing: np.ndarray, *, verifiable: bool) -> np.ndarray:
     """A number for each row's episode, rising in the order that episodes will have."""
+    if 2 * (wordy := np.isnan(column.numbers)).sum() <= len(wordy):
+        column.refuse(np.flatnonzero(wordy), "is not a number, unlike the other episode ids.")
     labels, ids = read_labels(column, np.arange(len(flagged)))
     changes = np.append(np.diff(ids) != 0, False)
     runs = _count_before(changes)

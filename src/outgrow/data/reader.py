@@ -71,7 +71,7 @@ def _check_format(table: Table) -> None:
 def _fetch(table: Table, layout: Layout, settings: ReadOptions) -> dict[int, Column]:
     roles = layout.roles
     wanted = sorted({*roles.values(), *layout.features, *layout.next_features, *layout.clocks})
-    as_text = layout.categorical | {roles[role] for role in ("legal",) if role in roles}
+    as_text = layout.categorical | ({roles["legal"]} if "legal" in roles else set())
     if table.features is not None:
         as_text, decimal_comma = set(wanted), False
     elif settings.decimal is not None:

@@ -20,12 +20,16 @@ def name_row(row: int) -> str:
     return f"row {row + 1}"
 
 
+def _unpad(cell: str) -> str:
+    # DuckDB keeps the quotes of a cell that has several spaces before them.
+    return cell.strip().strip('"') if cell.startswith("  ") else cell.strip()
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     name: str
     numbers: np.ndarray
     """float64, NaN where a cell is not a number."""
-    blank: np.ndarray
     text: np.ndarray | None
     """The cells as written. Absent when `numbers` says everything."""
     verbatim: bool
@@ -38,7 +42,14 @@ class Column:
         cells = [] if self.text is None else self.text.tolist()
         distinct = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
         codes = np.fromiter(map(distinct.__getitem__, cells), np.int64, len(cells))
-        return [cell if self.verbatim else cell.strip() for cell in distinct], codes
+        return [cell if self.verbatim else _unpad(cell) for cell in distinct], codes
+
+    @cached_property
+    def blank(self) -> np.ndarray:
+        if self.text is None:
+            return np.isnan(self.numbers)
+        words, codes = self.words
+        return np.array([not (word or self.verbatim) for word in words], bool)[codes]
 
     def show(self, row: int) -> str:
         if self.blank[row]:
@@ -66,7 +77,8 @@ class Table:
     """The columns that the format itself marks as labels."""
     features: Sequence[str] | None = None
     """Known only for Outgrow's own files, in which nothing has to be guessed."""
-    may_hold_commas: bool = True
+    may_hold: str = ",_"
+    """Which of comma and underscore can be inside a cell. Ruling one out saves looking for it."""
     suggests_decimal_commas: bool = False
 
     def fetch(self, wanted: Sequence[int], *, as_text: Collection[int], decimal_comma: bool) -> dict[int, Column]:
@@ -82,17 +94,19 @@ class Table:
         return {index: self._column(index, arrays.pop(f"n{index}"), arrays.get(f"t{index}")) for index in wanted}
 
     def _number(self, index: int, decimal_comma: bool) -> str:
-        """SQL that gives NULL for an empty cell and NaN for a word."""
+        """SQL for a cell's number, or NULL."""
         cell = f"c{index}"
         if index in self.numeric:
             return f"{cell}::DOUBLE"
-        plain = f"replace(replace({cell}, '.', '?'), ',', '.')" if decimal_comma else cell
-        # DuckDB would read the label 3_4 as the number 34.
-        number = f"CASE WHEN NOT contains({cell}, '_') THEN try_cast({plain} AS DOUBLE) END"
-        return f"coalesce({number}, CASE WHEN trim({cell}) <> '' THEN 'NaN'::DOUBLE END)"
+        if decimal_comma:
+            cell = f"replace(replace({cell}, '.', '?'), ',', '.')"
+        if "_" in self.may_hold:
+            cell = f"replace({cell}, '_', '?')"  # DuckDB would read the label 3_4 as the number 34.
+        # DuckDB 2.0 moves the cast of a bare column into its CSV scanner, where a failed one is an error.
+        return f"try_cast(coalesce({cell}, '') AS DOUBLE)"
 
     def _needs_text(self, index: int, arrays: Mapping[str, np.ndarray], as_text: Collection[int]) -> bool:
-        sizes = np.abs(np.ma.filled(arrays[f"n{index}"], 0))
+        sizes = np.abs(np.ma.filled(arrays[f"n{index}"], np.nan))
         if index in self.numeric:
             return bool((sizes >= LARGEST_EXACT).any())
         return index in as_text or not (sizes < LARGEST_EXACT).all()
@@ -108,5 +122,4 @@ class Table:
     def _column(self, index: int, fetched: np.ndarray, text: np.ndarray | None) -> Column:
         numbers = np.ma.filled(fetched, np.nan)
         verbatim = self.features is not None and index not in self.numeric
-        blank = np.isnan(numbers) if index in self.numeric else np.ma.getmaskarray(fetched) & (not verbatim)
-        return Column(self.names[index], numbers, blank, text, verbatim, self.locate)
+        return Column(self.names[index], numbers, text, verbatim, self.locate)

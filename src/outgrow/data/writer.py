@@ -35,6 +35,8 @@ def check_log_path(path: PathLike) -> str:
     """Refuse a path that `write_log` could not use, and return its ending."""
     if Path(path).is_dir():
         raise InputError(f"{path} is a folder. A log needs a file name, such as log.csv.")
+    if not (parent := next(parent for parent in Path(path).absolute().parents if parent.exists())).is_dir():
+        raise InputError(f"Cannot write {path}, because {parent} is not a folder.")
     for ending in LOG_ENDINGS:
         if Path(path).name.lower().endswith(ending):
             return ending
@@ -57,6 +59,8 @@ def write_log(log: Log, path: PathLike) -> None:
 
 
 def _check_fits_table(log: Log, *, text: bool) -> None:
+    if log.spec.continuous:
+        raise InputError(f"A table holds discrete actions only. Save the log as {ARCHIVE_ENDING}.")
     advice = f"Save the log as {'.parquet or ' if text else ''}{ARCHIVE_ENDING}."
     names, seen = log.spec.feature_names, set()
     check_limit("The log", len(names) + 6, MOST_COLUMNS, "columns")
