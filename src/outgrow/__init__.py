@@ -1,1 +1,46 @@
 """Learn a policy that is better than an imperfect teacher, with the evidence."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from outgrow.applications.agents import BC as BC
+    from outgrow.applications.agents import DoubleDQN as DoubleDQN
+    from outgrow.applications.agents import DQfD as DQfD
+    from outgrow.applications.collect import collect as collect
+    from outgrow.applications.demo import demo as demo
+    from outgrow.applications.evaluate import evaluate as evaluate
+    from outgrow.applications.improve import improve as improve
+    from outgrow.applications.inspect import inspect as inspect
+    from outgrow.applications.train import train as train
+    from outgrow.core.errors import DivergedError as DivergedError
+    from outgrow.core.errors import InputError as InputError
+    from outgrow.core.errors import OutgrowError as OutgrowError
+    from outgrow.core.errors import TeacherError as TeacherError
+    from outgrow.data.log import Log as Log
+    from outgrow.data.reader import read_log as read_log
+    from outgrow.data.writer import write_log as write_log
+    from outgrow.policy.policy import Policy as Policy
+    from outgrow.policy.policy import load as load
+
+# Names load on first use, so that running a saved policy or asking for help never waits for JAX.
+_HOMES = {
+    **{name: f"applications.{name}" for name in ("collect", "demo", "evaluate", "improve", "inspect", "train")},
+    **dict.fromkeys(("BC", "DoubleDQN", "DQfD"), "applications.agents"),
+    **dict.fromkeys(("DivergedError", "InputError", "OutgrowError", "TeacherError"), "core.errors"),
+    **dict.fromkeys(("Policy", "load"), "policy.policy"),
+    "Log": "data.log",
+    "read_log": "data.reader",
+    "write_log": "data.writer",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'outgrow' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"outgrow.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

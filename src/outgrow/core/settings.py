@@ -116,6 +116,73 @@ class QSettings(Settings):
     """The share of online learning over which that chance falls."""
 
 
+@dataclass(frozen=True)
+class PolicySettings(Settings):
+    """Cloning, the DAgger and AggreVaTe family, and policy gradient."""
+
+    hidden: tuple[Count, ...] = (64, 64)
+    """The width of each hidden layer."""
+    batch_size: Count = 256
+    """Rows in one gradient step."""
+    lstm: Natural = 0
+    """The width of the policy's LSTM, or 0 for a policy without memory."""
+    window: Count = 16
+    """Steps that the LSTM's gradient flows back through."""
+    initial_deviation: Annotated[float, 1e-6, math.inf] = 0.5
+    """The spread of continuous actions at the start, as a share of half their range."""
+
+    label: Literal["action", "teacher-values", "own-values", "best-values"] = "teacher-values"
+    """Learn the teacher's action, or from advantages over the teacher's values, the learner's, or the better one."""
+    teacher_values: Literal["auto", "given", "fitted", "rollouts", "one-rollout"] = "auto"
+    """Where the teacher's values come from. By default they are given if it has them, and otherwise fitted."""
+    horizon: Natural = 1
+    """k: the real rewards that an advantage sums before it trusts the values. 0 sets no limit."""
+    gae_lambda: Share = 0.95
+    """How slowly later steps fade from advantages and value targets."""
+    aggregate: bool = False
+    """Train on all rounds so far, not just the last."""
+    buffer_size: Count = 500_000
+    """The most rows to aggregate."""
+
+    step: Literal["natural", "plain", "minibatch", "clipped"] = "natural"
+    """One natural or plain gradient step a round, or several on minibatches, with or without a clipped ratio."""
+    round_steps: Count = 2048
+    """Environment steps in a round."""
+    gradient_steps: Count = 64
+    """Minibatch steps in a round."""
+    max_kl: Weight = 0.02
+    """δ: the KL divergence of a natural step."""
+    damping: Weight = 0.01
+    """Added to the Fisher matrix's diagonal."""
+    cg_iterations: Count = 10
+    """Conjugate-gradient iterations for a natural step."""
+    clip_range: Weight = 0.2
+    """How far a clipped step may move an action's probability ratio from 1."""
+    ent_coef: Weight = 0.01
+    """The weight of the entropy bonus."""
+    critic_learning_rate: Weight = 2e-3
+    """Adam's step size for the fitted values."""
+    imitation_weight: Weight = 0.0
+    """λ0: the weight of the teacher's action beside the advantages. It fades as the learner nears the teacher."""
+    label_smoothing: Share = 0.0
+    """The share of an imitation label that is spread over all actions, which keeps the policy exploring."""
+
+    teacher_share: Share = 0.0
+    """β: the chance that the teacher takes a step of the roll-in, at the start."""
+    mixing: Literal["linear", "exponential", "constant"] = "linear"
+    """How β falls: to zero in a line, to a hundredth by a constant ratio, or not at all."""
+    mixing_fraction: Annotated[float, 1e-9, 1] = 0.1
+    """The share of the steps over which β falls."""
+    rollout_share: Share = 0.5
+    """The share of the environments in which the teacher takes over mid-episode, to measure its values."""
+    reliance_fraction: Annotated[float, 1e-9, 1] = 0.3
+    """With best-values, the share of the steps after which only the learner's own values count."""
+    rollouts: Count = 24
+    """With roll-outs from copies, about how many states a round labels."""
+    rollout_horizon: Count = 200
+    """The most steps of one such roll-out."""
+
+
 def check_choice(kind: str, name: Any, choices: Iterable[str]) -> None:
     choices = list(choices)
     if name not in choices:

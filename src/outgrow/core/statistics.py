@@ -16,15 +16,23 @@ def mean_interval(sample: np.ndarray) -> tuple[float, float]:
     return _interval(sample.mean(), sample.var(ddof=1) / len(sample), len(sample) - 1)
 
 
-def difference_interval(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
-    """Welch's interval for the mean of `first` less that of `second`, for independent samples."""
+def difference_interval(first: np.ndarray, second: np.ndarray, *, paired: bool = False) -> tuple[float, float]:
+    """An interval for the mean of `first` less that of `second`: Welch's, or Student's for `paired` samples.
+
+    A sample may have missed a rare outcome that the other one shows, as with 100 successes in 100 against 997 in
+    1,000. So its variance is taken to be at least what one outcome as far off as the other's range would add.
+    """
     if min(len(first), len(second)) < 2:
         return -math.inf, math.inf
-    variances = np.array([sample.var(ddof=1) / len(sample) for sample in (first, second)])
-    variance = variances.sum()
-    shares = variances / variance if variance > 0 else np.array([0.5, 0.5])
+    estimate = first.mean() - second.mean()
+    if paired:
+        count, reach = len(first), max(np.ptp(first), np.ptp(second))
+        return _interval(estimate, max((first - second).var(ddof=1), reach**2 / count) / count, count - 1)
+    pairs = (first, second), (second, first)
+    variances = np.array([max(own.var(ddof=1), np.ptp(other) ** 2 / len(own)) / len(own) for own, other in pairs])
+    shares = variances / variances.sum() if variances.any() else np.array([0.5, 0.5])
     freedom = 1 / (shares**2 / [len(first) - 1, len(second) - 1]).sum()
-    return _interval(first.mean() - second.mean(), variance, freedom)
+    return _interval(estimate, variances.sum(), freedom)
 
 
 def _interval(estimate: float, variance: float, freedom: float) -> tuple[float, float]:

@@ -102,6 +102,16 @@ class Env(Protocol):
     def step(self, lanes: Any, actions: Array, seeds: Array) -> tuple[Lanes, Outcome]:
         """Advance the live lanes. All randomness, that of any new episode included, comes from `seeds`."""
 
+    @property
+    def check_steps(self) -> int:
+        """The steps that `can_fork` took to find out."""
+
+    def can_fork(self) -> bool:
+        """Whether a copy of a lane really behaves as the lane does."""
+
+    def fork(self, lanes: Any, indices: Array) -> Lanes:
+        """Independent copies of the given lanes, which play their episodes to the end and stop."""
+
     def release(self, lanes: Any) -> None:
         """Say that these lanes will not be stepped again."""
 

@@ -89,7 +89,9 @@ def append(ring: Replay, segment: Transition) -> tuple[Replay, Array]:
     count = len(segment.reward)
     ticks = (ring.cursor + jnp.arange(count)) % capacity
     rows = jax.tree.map(lambda old, new: old.at[ticks].set(new.astype(old.dtype)), ring.rows, segment)
-    ring = ring._replace(rows=rows, cursor=(ticks[-1] + 1) % capacity, filled=jnp.minimum(ring.filled + count, capacity))
+    ring = ring._replace(
+        rows=rows, cursor=(ticks[-1] + 1) % capacity, filled=jnp.minimum(ring.filled + count, capacity)
+    )
     return ring, (ticks[:, None] * lanes + jnp.arange(lanes)).ravel()
 
 

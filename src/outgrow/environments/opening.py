@@ -38,11 +38,20 @@ def _name_and_maker(source: Any) -> tuple[str, Callable[[], gymnasium.Env]]:
         raise InputError(f"Outgrow runs its own copies of an environment, and cannot copy {source}. {_ADVICE}")
     if isinstance(source, gymnasium.Env):
         _check_copy(source)
-        name = source.spec.id if source.spec else type(source.unwrapped).__qualname__
-        return name, lambda: copy.deepcopy(source)
+        return _describe(source), lambda: copy.deepcopy(source)
     if callable(source):
         return getattr(source, "__qualname__", type(source).__qualname__), lambda: _call(source)
     raise InputError(f"{source!r} is not an environment. {_ADVICE}")
+
+
+def _describe(env: gymnasium.Env) -> str:
+    """A name that tells this environment from the same one with other arguments."""
+    if env.spec is None:
+        return type(env.unwrapped).__qualname__
+    usual = gymnasium.registry[env.spec.id].kwargs if env.spec.id in gymnasium.registry else {}
+    plain = {key: value for key, value in env.spec.kwargs.items() if np.isscalar(value)}
+    changed = ", ".join(f"{key}={value!r}" for key, value in plain.items() if usual.get(key) != value)
+    return f"{env.spec.id}({changed})" if changed else env.spec.id
 
 
 def _make(env_id: str) -> gymnasium.Env:

@@ -12,7 +12,7 @@ from outgrow.core.errors import OutgrowError
 from outgrow.core.randomness import random_words
 from outgrow.core.types import Env, Player
 from outgrow.data.log import Ending, Log
-from outgrow.evaluation.rollout import compiles, join, start, unroll, words_per_step
+from outgrow.evaluation.rollout import check_advice, compiles, join, start, unroll, words_per_step
 
 MOST_LANES = 20
 TICKS_PER_BLOCK = 25
@@ -26,7 +26,15 @@ class Played:
     """All steps taken, also those of episodes that the budget cut off and that are not in `returns`."""
 
 
-def play(env: Env, player: Player, episodes: int, seed: int, purpose: str, budget: float = math.inf) -> Played:
+def play(
+    env: Env,
+    player: Player,
+    episodes: int,
+    seed: int,
+    purpose: str,
+    budget: float = math.inf,
+    on_progress: Callable[[int], None] | None = None,
+) -> Played:
     """Play `episodes` episodes, or as many whole batches of them as `budget` steps allow.
 
     Each lane plays exactly one episode, since taking the first to finish would favour short ones. Calls with the
@@ -48,6 +56,7 @@ def play(env: Env, player: Player, episodes: int, seed: int, purpose: str, budge
                 break
             words = random_words(seed, f"{purpose} {first}", tick, (ticks, most_lanes, words_per_step(actor)))
             cursor, segment = unroll(env, actor, player.weights, cursor, words[:, :width])
+            check_advice(segment.notes.get("fault", False), [actor])
             totals += np.asarray(segment.steps.reward, np.float64)[:, :count].sum(axis=0)
             steps += int(np.asarray(segment.live)[:, :count].sum())
             tick += ticks
@@ -55,6 +64,8 @@ def play(env: Env, player: Player, episodes: int, seed: int, purpose: str, budge
         if live:
             break
         returns = np.concatenate([returns, totals])
+        if on_progress:
+            on_progress(len(returns))
     _check_finite(env, returns)
     return Played(returns, steps)
 
@@ -70,6 +81,7 @@ def record(
         ticks = RECORDING_BLOCK if compiled else min(RECORDING_BLOCK, steps - done)
         words = random_words(seed, purpose, done, (ticks, 1, words_per_step(actor)))
         cursor, segment = unroll(env, actor, player.weights, cursor, words)
+        check_advice(segment.notes.get("fault", False), [actor])
         blocks.append(segment)
         if on_progress:
             on_progress(min(done + ticks, steps))

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from outgrow.core.errors import TeacherError
 from outgrow.core.types import Actor, Array, Env, Lanes, Segment, Transition, Tree
 
 
@@ -43,6 +44,13 @@ def unroll(env: Env, actor: Actor, weights: Tree, cursor: Cursor, words: Array) 
         cursor, tick = _tick(env, actor, weights, cursor, tick_words)
         ticks.append(tick)
     return cursor, join(ticks, np.array)
+
+
+def check_advice(faults: Array, actors: Sequence[Actor]) -> None:
+    """Raise for the faults that a teacher could only note while it was compiled into a loop."""
+    if np.any(faults):
+        names = " or ".join(getattr(actor, "name", "") for actor in actors)
+        raise TeacherError(f"The teacher {names} returned an action that is unknown, illegal or not finite.")
 
 
 def join(segments: list[Segment], combine: Callable[[tuple[Array, ...]], Array]) -> Segment:

@@ -64,17 +64,17 @@ class Selector:
         self.shortlist = _ranked([Candidate(policy, returns), *self.shortlist])[:SHORTLIST]
         return float(returns.mean())
 
-    def play_off(self, newest: Policy) -> None:
+    def play_off(self, newest: list[Policy]) -> None:
         """Spend what is left on the shortlist, dropping the last of it after each round.
 
-        The newest policy always takes part, as one unlucky screening should not rule out the likeliest winner.
+        The `newest` policies always take part, as one unlucky screening should not rule out the likeliest winner.
         """
         if not self.granted:
             self.shortlist = []
             return
-        entries = [candidate for candidate in self.shortlist if candidate.policy is not newest][: SHORTLIST - 1]
-        screened = [candidate for candidate in self.shortlist if candidate.policy is newest]
-        entries = [screened[0] if screened else Candidate(newest, np.zeros(0)), *entries]
+        screened = {id(candidate.policy): candidate for candidate in self.shortlist}
+        entries = [screened.pop(id(policy), Candidate(policy, np.zeros(0))) for policy in newest]
+        entries += list(screened.values())[: SHORTLIST - len(entries)]
         while len(entries) > 1:
             entries_left = sum(range(2, len(entries) + 1))
             episodes = int((self.budget - self.spent) / (entries_left * 1.1 * self.episode_length))

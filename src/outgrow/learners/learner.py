@@ -5,9 +5,15 @@ from __future__ import annotations
 from typing import Any, NamedTuple, Protocol
 
 from outgrow.core.settings import Settings
-from outgrow.core.types import Actor, Array, Segment, Tree
+from outgrow.core.spec import Spec
+from outgrow.core.types import Actor, Array, Segment, Teacher, Tree
 from outgrow.data.log import Log
+from outgrow.maths.returns import value_range
+from outgrow.networks.scaler import Scaler
 from outgrow.policy.policy import Policy
+
+UPDATES_PER_ROUND = 16
+"""A round draws all its batches in one go, because work on small arrays is mostly overhead."""
 
 Knobs = dict[str, Array]
 """The numbers that may change between chunks, or between the members of a population."""
@@ -31,8 +37,7 @@ class Learner(Protocol):
     @property
     def settings(self) -> Settings: ...
 
-    @property
-    def actor(self) -> Actor:
+    def actor(self, teachers: tuple[Teacher, ...]) -> Actor:
         """How it acts while it learns."""
 
     @property
@@ -41,6 +46,10 @@ class Learner(Protocol):
     @property
     def tolerates_lag(self) -> bool:
         """Whether it may act on weights that are one round old, which lets playing and learning overlap."""
+
+    @property
+    def can_sample(self) -> bool:
+        """Whether its outputs are a distribution, so that a policy that samples is worth trying too."""
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -57,8 +66,8 @@ class Learner(Protocol):
     def prepare(self, log: Log) -> Tree:
         """The demonstrations in the form that `learn` takes. A population shares them."""
 
-    def init(self, settings: Any, log: Log | None, survey: Log | None) -> Tree:
-        """One member's state. `survey` is a sample of random play."""
+    def init(self, settings: Any, log: Log | None, samples: list[Log]) -> Tree:
+        """One member's state. `samples` are all play seen so far: teachers' first, and random play last."""
 
     def go_online(self, state: Tree) -> Tree: ...
 
@@ -75,3 +84,11 @@ class Learner(Protocol):
         """Take in a segment, if any, and make `count` updates. Returns the new state and the sums of `metrics`."""
 
     def policy(self, state: Tree) -> Policy: ...
+
+
+def fit_scales(spec: Spec, samples: list[Log], gamma: float) -> tuple[Scaler, float, float]:
+    """The scaler for features, a typical value, and the unit for values."""
+    # A log without a single reward says nothing of their size, but random play may.
+    rewarded = next((sample for sample in samples if sample.rewards.any()), samples[0])
+    scaler = Scaler.fit(spec, [sample.observations for sample in samples])
+    return scaler, *value_range(rewarded.rewards, rewarded.last_rows, gamma)

@@ -14,27 +14,24 @@ import numpy as np
 from outgrow.core.randomness import generator
 from outgrow.core.settings import QSettings
 from outgrow.core.spec import Spec
-from outgrow.core.types import Array, Segment, Transition
+from outgrow.core.types import Array, Segment, Teacher, Transition
 from outgrow.data import priorities
 from outgrow.data.log import Log
 from outgrow.data.mixture import Draw, Store, draw_mixture, importance_weights
 from outgrow.data.priorities import SumTree
 from outgrow.data.replay import Replay, Sample, append, empty_ring, gather, replay_of
 from outgrow.learners.adam import Trained
-from outgrow.learners.learner import Knobs, Moment
+from outgrow.learners.learner import UPDATES_PER_ROUND, Knobs, Moment, fit_scales
 from outgrow.learners.legality import learn_legality, start_legality
 from outgrow.learners.q_update import Batch, q_update
 from outgrow.maths.choice import by_lane
 from outgrow.maths.distributions import distribution_of
-from outgrow.maths.returns import value_range
 from outgrow.networks.network import Network, Parameters
 from outgrow.networks.scaler import Scaler
 from outgrow.policy.actors import Exploring, NetworkActor, RandomActor, Weights
 from outgrow.policy.legality import guess_legal, legality_network
 from outgrow.policy.policy import Policy
 
-UPDATES_PER_ROUND = 16
-"""A round draws all its batches, and their target values, in one go. Small arrays cost mostly overhead."""
 MOST_STEPS_PER_ROUND = 128
 
 
@@ -56,6 +53,7 @@ class QLearner:
     spec: Spec
     settings: QSettings
     tolerates_lag = True
+    can_sample = False
     metrics = ("loss", "margin_loss", "demo_share")
 
     @cached_property
@@ -63,8 +61,7 @@ class QLearner:
         options = {"layer_norm": self.settings.layer_norm, "dueling": self.settings.dueling}
         return Network.over(self.spec, self.settings.hidden, len(self.spec.actions), **options)
 
-    @cached_property
-    def actor(self) -> Exploring:
+    def actor(self, teachers: tuple[Teacher, ...]) -> Exploring:
         choices = distribution_of(self.spec)
         return Exploring(NetworkActor(self.network, choices), RandomActor(choices))
 
@@ -88,17 +85,14 @@ class QLearner:
     def prepare(self, log: Log) -> Replay:
         return replay_of(replace(log, rewards=self._reshaped(log.rewards)))
 
-    def init(self, settings: QSettings, log: Log | None, survey: Log | None) -> QState:
-        samples = [sample for sample in (log, survey) if sample is not None]
-        typical, scale = 0.0, 1.0
-        if settings.rewards == "scaled":
-            # A log without a single reward says nothing of their size, but random play may.
-            sample = next((sample for sample in samples if sample.rewards.any()), samples[0])
-            typical, scale = value_range(sample.rewards, sample.last_rows, settings.gamma)
+    def init(self, settings: QSettings, log: Log | None, samples: list[Log]) -> QState:
+        scaler, typical, scale = fit_scales(self.spec, samples, settings.gamma)
+        if settings.rewards != "scaled":
+            typical, scale = 0.0, 1.0
         parameters = self.network.init(generator(settings.seed, "network"), output_bias=typical / scale)
         first_priority = (1 + settings.demo_priority_constant) ** settings.priority_exponent
         return QState(
-            scaler=Scaler.fit(self.spec, [sample.observations for sample in samples]),
+            scaler=scaler,
             value_scale=np.float32(scale),
             trained=Trained.start(parameters),
             target=parameters,

@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from outgrow.core.bridge import Bridge
 from outgrow.core.randomness import uniform
 from outgrow.core.types import Actor, Array, Lanes, Tree, View

@@ -4,29 +4,41 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from outgrow.core.errors import DivergedError
 from outgrow.core.settings import Settings
-from outgrow.core.types import Env, Player, Tree
+from outgrow.core.types import Env, Player, Teacher, Tree
 from outgrow.data.log import Log
 from outgrow.evaluation.episodes import record
 from outgrow.evaluation.selection import Selector
+from outgrow.evaluation.teacher_rollouts import Meter
 from outgrow.learners.learner import Learner, Moment
-from outgrow.maths.adaptation import imitation_factor
 from outgrow.maths.distributions import distribution_of
 from outgrow.policy.actors import RandomActor
 from outgrow.policy.policy import Policy
 from outgrow.training.engine import Engine
 from outgrow.training.plan import Phase, Plan
+from outgrow.training.pupil import Pupil
 
 CHUNKS_PER_PHASE = 50
 MOST_ROUNDS_PER_CHUNK = 512
 
-Row = dict[str, float | str]
+
+@dataclass(frozen=True)
+class Resources:
+    """What there is to learn from."""
+
+    env: Env | None = None
+    log: Log | None = None
+    teachers: tuple[Teacher, ...] = ()
+    advisers: tuple[Teacher, ...] = ()
+    """The teachers as the learner meets them, which may be with values from roll-outs."""
+    meter: Meter | None = None
+    """Present if the teachers spend environment steps of their own."""
 
 
 class Progress(NamedTuple):
@@ -36,41 +48,17 @@ class Progress(NamedTuple):
     """The first member's latest return."""
 
 
-@dataclass
-class Pupil:
-    """What the loop knows about one member of the population."""
-
-    settings: Settings
-    newest: Policy
-    """The last policy whose numbers were all finite."""
-    selector: Selector | None
-    floor: float | None
-    score: float | None = None
-    history: list[Row] = field(default_factory=list)
-
-    @property
-    def best(self) -> Policy:
-        return self.selector.shortlist[0].policy if self.selector and self.selector.shortlist else self.newest
-
-
 class Course:
     """Trains one learner, or a population that differs in seeds and float settings, through a plan's phases."""
 
-    def __init__(
-        self, learner: Learner, members: Sequence[Settings], env: Env | None, log: Log | None, plan: Plan
-    ) -> None:
-        self.learner, self.survey_steps = learner, plan.survey
-        self.teacher_return = _mean_return(log)
-        self.pupils, states = [], []
-        for settings in members:
-            survey, selector = None, None
-            if env is not None and plan.survey:
-                survey = record(env, Player(RandomActor(distribution_of(env.spec))), plan.survey, settings.seed, "survey")
-                selector = Selector(env, settings.seed, episode_length=float((log or survey).lengths.mean()))
-            states.append(learner.init(settings, log, survey))
-            self.pupils.append(Pupil(settings, learner.policy(states[-1]), selector, _floor(survey, log)))
-        demos = None if log is None else learner.prepare(log)
-        self.engine = Engine(learner, env, demos, [settings.seed for settings in members], states)
+    def __init__(self, learner: Learner, members: Sequence[Settings], resources: Resources, plan: Plan) -> None:
+        self.learner, self.resources = learner, resources
+        self.survey_steps = plan.survey * (1 + len(resources.teachers))
+        enrolled = [self._enrol(settings, plan.survey) for settings in members]
+        self.pupils, states = [pupil for pupil, _ in enrolled], [state for _, state in enrolled]
+        demos = None if resources.log is None else learner.prepare(resources.log)
+        seeds = [settings.seed for settings in members]
+        self.engine = Engine(learner, resources.env, resources.advisers, demos, seeds, states)
         self.follow(plan)
 
     def follow(self, plan: Plan) -> None:
@@ -80,8 +68,17 @@ class Course:
             if pupil.selector:
                 pupil.selector.grant(plan.selection)
 
+    @property
+    def leader(self) -> Pupil:
+        """The member with the best score, or the first if none has one."""
+        return max(self.pupils, key=lambda pupil: -math.inf if pupil.best_score is None else pupil.best_score)
+
     def env_steps(self, pupil: Pupil) -> int:
-        return self.survey_steps + self.engine.steps + (pupil.selector.spent if pupil.selector else 0)
+        rollouts = self.resources.meter.steps if self.resources.meter else 0
+        return self.survey_steps + self.engine.steps + rollouts + (pupil.selector.spent if pupil.selector else 0)
+
+    def teacher_queries(self, pupil: Pupil) -> int:
+        return pupil.queries + (self.resources.meter.queries if self.resources.meter else 0)
 
     def run(self) -> Iterator[Progress]:
         """Train to the end of the plan. At each yield, `save` gives all that is needed to go on."""
@@ -92,37 +89,59 @@ class Course:
             if self.done == phase.length:
                 self.phase_index, self.done = self.phase_index + 1, 0
             if self.phase_index == len(self.plan.phases):
-                for pupil in self.pupils:
-                    if pupil.selector:
-                        pupil.selector.play_off(pupil.newest)
+                self._play_off()
             yield progress
 
+    def _enrol(self, settings: Settings, survey_steps: int) -> tuple[Pupil, Tree]:
+        env, log = self.resources.env, self.resources.log
+        taught, random, selector = [] if log is None else [log], None, None
+        if env is not None and survey_steps:
+            players = [Player(actor) for actor in (RandomActor(distribution_of(env.spec)), *self.resources.teachers)]
+            random, *lessons = (record(env, player, survey_steps, settings.seed, "survey") for player in players)
+            taught = [*sorted(lessons, key=lambda lesson: -lesson.returns.mean()), *taught]
+            selector = Selector(env, settings.seed, episode_length=float([*taught, random][0].lengths.mean()))
+        state = self.learner.init(settings, log, taught if random is None else [*taught, random])
+        teacher_returns = next((one.finished_returns for one in taught if len(one.finished_returns)), None)
+        floor = None
+        if random is not None and len(random.finished_returns):
+            floor = float(random.finished_returns.mean())
+        elif random is not None and teacher_returns is not None:
+            floor = float(teacher_returns.min())  # Random play was too slow to finish an episode.
+        teacher_return = None if teacher_returns is None else float(teacher_returns.mean())
+        queries = survey_steps * len(self.resources.teachers)
+        return Pupil(settings, self.learner.policy(state), selector, teacher_return, floor, queries), state
+
     def _train_chunk(self, phase: Phase) -> None:
-        if phase.online and not self.engine.is_online:
-            self.engine.go_online()
-        per_round = self.engine.steps_per_round if phase.online else self.learner.most_updates(online=False)
-        rounds = min(math.ceil(phase.length / (per_round * CHUNKS_PER_PHASE)), MOST_ROUNDS_PER_CHUNK)
-        amount = min(rounds * per_round, phase.length - self.done)
         knobs = [
-            self.learner.knobs(pupil.settings, Moment(phase.online, self.done / phase.length, self._factor(pupil)))
+            self.learner.knobs(pupil.settings, Moment(phase.online, self.done / phase.length, pupil.imitation_factor))
             for pupil in self.pupils
         ]
-        means = self.engine.advance(phase.online, amount, knobs)
-        self.done += amount
-        for pupil, member, own_knobs, own_means in zip(self.pupils, self.engine.members, knobs, means, strict=True):
-            pupil.newest = self._checked(self.learner.policy(member.state), own_means)
-            row: Row = {"phase": "online" if phase.online else "offline", "updates": self.engine.updates, **own_means}
-            if "imitation_weight" in own_knobs and self.engine.demos is not None:
-                row["imitation_weight"] = own_knobs["imitation_weight"]
+        all_figures = self._advance(phase, knobs)
+        for pupil, member, own, figures in zip(self.pupils, self.engine.members, knobs, all_figures, strict=True):
+            pupil.newest = self._checked(self.learner.policy(member.state), figures)
+            pupil.episodes += int(figures.pop("episodes"))
+            pupil.queries += int(figures.pop("queries"))
+            if self.resources.log is not None or self.resources.teachers:
+                figures["imitation_weight"] = own["imitation_weight"]
             if (evaluation := self._screen(pupil, phase)) is not None:
-                row["evaluation_return"] = evaluation
-            pupil.score = evaluation if evaluation is not None else own_means.get("training_return", pupil.score)
-            pupil.history.append(row | {"env_steps": self.env_steps(pupil)})
+                figures["evaluation_return"] = evaluation
+            pupil.score = figures.get("evaluation_return", figures.get("training_return", pupil.score))
+            counts = {"updates": self.engine.updates, "env_steps": self.env_steps(pupil), "episodes": pupil.episodes}
+            pupil.history.append({"phase": "online" if phase.online else "offline", **counts, **figures})
 
-    def _factor(self, pupil: Pupil) -> float:
-        if self.teacher_return is None or pupil.score is None or pupil.floor is None:
-            return 1.0
-        return imitation_factor(self.teacher_return, pupil.score, pupil.floor)
+    def _advance(self, phase: Phase, knobs: list[dict[str, float]]) -> list[dict[str, float]]:
+        per_round = self.engine.steps_per_round if phase.online else self.learner.most_updates(online=False)
+        meter, left = self.resources.meter if phase.online else None, phase.length - self.done
+        if meter is None:
+            rounds = min(math.ceil(phase.length / (per_round * CHUNKS_PER_PHASE)), MOST_ROUNDS_PER_CHUNK)
+            amount = min(rounds * per_round, left)
+            self.done += amount
+            return self.engine.advance(phase.online, amount, knobs)
+        # Roll-outs cost what they cost, so go round by round until no further one fits.
+        meter.allowance = left - per_round
+        figures = self.engine.advance(True, per_round, knobs)
+        self.done = phase.length - (meter.allowance if meter.allowance >= per_round else 0)
+        return figures
 
     def _screen(self, pupil: Pupil, phase: Phase) -> float | None:
         """Score the newest policy if the screening budget has caught up, and always when a phase ends."""
@@ -132,8 +151,16 @@ class Course:
             return pupil.selector.screen(pupil.newest)
         return None
 
-    def _checked(self, policy: Policy, means: dict[str, float]) -> Policy:
-        arrays = [list(means.values()), *policy.weights.parameters.values()]
+    def _play_off(self) -> None:
+        for pupil in self.pupils:
+            entrants = [pupil.newest]
+            if self.learner.can_sample:  # A greedy policy can loop for ever where one that samples gets out.
+                entrants.append(replace(pupil.newest, actor=replace(pupil.newest.actor, samples=True)))
+            if pupil.selector:
+                pupil.selector.play_off(entrants)
+
+    def _checked(self, policy: Policy, figures: dict[str, float]) -> Policy:
+        arrays = [list(figures.values()), *policy.weights.parameters.values()]
         if not all(np.isfinite(array).all() for array in arrays):
             raise DivergedError(
                 f"The loss turned NaN or infinite by update {self.engine.updates:,}, so training stopped. "
@@ -142,35 +169,19 @@ class Course:
         return policy
 
     def save(self) -> Tree:
-        pupils = [
-            {
-                "newest": pupil.newest.to_tree(),
-                "selector": pupil.selector and pupil.selector.save(),
-                "floor": pupil.floor,
-                "score": pupil.score,
-                "history": pupil.history,
-            }
-            for pupil in self.pupils
-        ]
-        return {"phase": self.phase_index, "done": self.done, "engine": self.engine.save(), "pupils": pupils}
+        return {
+            "phase": self.phase_index,
+            "done": self.done,
+            "engine": self.engine.save(),
+            "pupils": [pupil.save() for pupil in self.pupils],
+            "meter": self.resources.meter and asdict(self.resources.meter),
+        }
 
     def restore(self, saved: Tree) -> None:
         """Continue from what `save` gave, in a course that was built alike and has not run."""
         self.phase_index, self.done = saved["phase"], saved["done"]
         self.engine.restore(saved["engine"])
         for pupil, stored in zip(self.pupils, saved["pupils"], strict=True):
-            pupil.newest = Policy.from_tree(stored["newest"])
-            pupil.floor, pupil.score, pupil.history = stored["floor"], stored["score"], stored["history"]
-            if pupil.selector:
-                pupil.selector.restore(stored["selector"])
-
-
-def _mean_return(log: Log | None) -> float | None:
-    return float(log.finished_returns.mean()) if log is not None and len(log.finished_returns) else None
-
-
-def _floor(survey: Log | None, log: Log | None) -> float | None:
-    """A random policy's return or, if its episodes were too long to finish one, the teacher's worst."""
-    if (random := _mean_return(survey)) is not None:
-        return random
-    return float(log.finished_returns.min()) if log is not None and len(log.finished_returns) else None
+            pupil.restore(stored)
+        if self.resources.meter:
+            vars(self.resources.meter).update(saved["meter"])

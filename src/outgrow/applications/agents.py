@@ -1,0 +1,106 @@
+"""Learners as objects, for training in stages from Python."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from outgrow.applications.job import Job, make_job
+from outgrow.applications.recipes import RECIPES
+from outgrow.applications.running import follow_course
+from outgrow.applications.sources import open_sources
+from outgrow.core.errors import InputError
+from outgrow.core.storage import PathLike
+from outgrow.policy.policy import Policy
+from outgrow.training.course import Course
+
+
+class Agent:
+    """Each call to `fit` or `fit_online` goes on from the last, with a fresh schedule for the learning rate."""
+
+    def __init__(
+        self, algorithm: str, env: Any, *, preset: str | None = None, progress: bool = True, **settings: Any
+    ) -> None:
+        RECIPES[algorithm].settings.updated(settings)  # A mistake should show now, not at the first fit.
+        self._algorithm, self._env, self._preset, self._settings = algorithm, env, preset, settings
+        self._progress = progress
+        self._started: tuple[Job, Course] | None = None
+
+    def fit(self, log: Any, updates: int | None = None, **read_options: Any) -> Self:
+        """Train on a log. With an environment, snapshots are scored in it."""
+        sources = open_sources(log, self._env, None, read_options)
+        if self._started is None:
+            job = make_job(self._algorithm, sources, self._settings, self._preset)
+        else:
+            job = self._started[0]
+            if sources.description() != job.sources.description():
+                raise InputError("An agent learns from one log, which it must be given first. Make a new agent.")
+        return self._train(job, job.recipe.updates if updates is None else updates, None)
+
+    def fit_online(self, steps: int | None = None) -> Self:
+        """Train in the environment, within `steps` steps in all."""
+        if self._env is None or not RECIPES[self._algorithm].steps:
+            raise InputError(f"This {type(self).__name__} cannot train online: it needs an environment and rewards.")
+        if self._started is None:
+            job = make_job(self._algorithm, open_sources(None, self._env, None, {}), self._settings, self._preset)
+        else:
+            job = self._started[0]
+        return self._train(job, 0, job.recipe.steps if steps is None else steps)
+
+    @property
+    def policy(self) -> Policy:
+        """The best policy so far."""
+        return self._course.leader.best
+
+    @property
+    def history(self) -> list[dict[str, Any]]:
+        return self._course.leader.history
+
+    @property
+    def updates(self) -> int:
+        return self._course.engine.updates
+
+    @property
+    def env_steps(self) -> int:
+        return self._course.env_steps(self._course.leader)
+
+    def predict(self, observation: Any, legal: Any = None) -> Any:
+        return self.policy.predict(observation, legal)
+
+    def save(self, path: PathLike) -> None:
+        self.policy.save(path)
+
+    @property
+    def _course(self) -> Course:
+        if self._started is None:
+            raise InputError("This agent has not been trained. Call fit or fit_online first.")
+        return self._started[1]
+
+    def _train(self, job: Job, updates: int, steps: int | None) -> Self:
+        plan = job.plan(*job.lengths(updates, steps), surveyed=self._started is not None)
+        if self._started is None:
+            self._started = job, job.course(plan)
+        else:
+            self._course.follow(plan)
+        follow_course(self._course, self._progress)
+        return self
+
+
+class DQfD(Agent):
+    """Deep Q-learning from demonstrations."""
+
+    def __init__(self, env: Any = None, **settings: Any) -> None:
+        super().__init__("dqfd", env, **settings)
+
+
+class DoubleDQN(Agent):
+    """Double DQN."""
+
+    def __init__(self, env: Any = None, **settings: Any) -> None:
+        super().__init__("ddqn", env, **settings)
+
+
+class BC(Agent):
+    """Behaviour cloning."""
+
+    def __init__(self, env: Any = None, **settings: Any) -> None:
+        super().__init__("bc", env, **settings)

@@ -1,0 +1,51 @@
+"""`outgrow improve`: a better policy and the evidence for it, with no tuning."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from outgrow.applications.evaluate import EPISODES, compare
+from outgrow.applications.job import make_job
+from outgrow.applications.results import Improvement
+from outgrow.applications.running import run_job
+from outgrow.applications.sources import listed, open_sources
+from outgrow.core.errors import InputError
+from outgrow.core.storage import PathLike
+from outgrow.evaluation.verdict import Verdict
+from outgrow.policy.policy import Policy
+
+
+def improve(
+    log: Any = None,
+    *,
+    env: Any = None,
+    teacher: Any = None,
+    steps: int | None = None,
+    seed: int = 0,
+    out: PathLike | None = None,
+    progress: bool = True,
+    **read_options: Any,
+) -> Improvement:
+    """Learn from a log, a teacher or both, go on in the environment, and judge the result on fresh episodes.
+
+    `steps` bounds the environment steps, except those of the verdict. `teacher` may be a list. With `out`, the run is
+    kept in that folder, and the same call resumes it.
+    """
+    if log is None and not listed(teacher):
+        raise InputError("improve needs something to learn from: a log, a teacher (--teacher), or both.")
+    if env is None:
+        raise InputError(
+            "improve needs an environment (--env) to practise and be judged in. "
+            "Without one, `outgrow train bc` and `outgrow train dqfd` learn from a log but give no verdict."
+        )
+    sources = open_sources(log, env, teacher, read_options)
+    # Q-learning makes the most of a log, but it can neither query a teacher nor choose a continuous action.
+    algorithm = "surpass" if sources.teachers or sources.spec.continuous else "dqfd"
+    job = make_job(algorithm, sources, {"seed": seed})
+
+    def judge(policy: Policy) -> Verdict:
+        return compare(policy.player(sources.spec), sources, EPISODES, seed, "verdict", progress)
+
+    training, verdict = run_job(job, None, steps, out, progress, judge)
+    assert verdict is not None
+    return Improvement(**vars(verdict) | {"env_steps": training.env_steps}, training=training)

@@ -1,0 +1,131 @@
+"""Named algorithms and presets. Each is only a choice of settings for one of the two learners."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from outgrow.core.settings import PolicySettings, QSettings, Settings
+
+Resource = Literal["log", "env", "teacher"]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    summary: str
+    settings: Settings
+    needs: tuple[Resource, ...]
+    may_use: tuple[Resource, ...] = ()
+    updates: int = 5_000
+    """The default length of training on the log."""
+    steps: int = 200_000
+    """The default budget of environment steps. 0 for an algorithm that never trains online."""
+
+
+_AGGREVATED = PolicySettings()
+_GRADIENT = PolicySettings(label="own-values", horizon=0)
+
+RECIPES = {
+    "bc": Recipe(
+        "Behaviour cloning: learn the log's actions.",
+        PolicySettings(label="action", step="minibatch"),
+        needs=("log",),
+        may_use=("env",),
+        updates=10_000,
+        steps=0,
+    ),
+    "ddqn": Recipe(
+        "Double DQN, in an environment or on a log, without imitation.",
+        QSettings(
+            imitation="constant",
+            imitation_weight=0.0,
+            demo_share="fixed",
+            exploration_initial_eps=1.0,
+            exploration_fraction=0.2,
+            learning_starts=1000,
+        ),
+        needs=(),
+        may_use=("log", "env"),
+    ),
+    "dqfd": Recipe(
+        "Deep Q-learning from demonstrations: pretrain on a log, then go on in an environment.",
+        QSettings(),
+        needs=("log",),
+        may_use=("env",),
+    ),
+    "dagger": Recipe(
+        "DAgger: learn the teacher's action in the states that the learner reaches.",
+        PolicySettings(label="action", aggregate=True, step="minibatch", teacher_share=1.0, initial_deviation=0.1),
+        needs=("env", "teacher"),
+        may_use=("log",),
+        steps=100_000,
+    ),
+    "aggrevate": Recipe(
+        "AggreVaTe: cost-sensitive training on the teacher's values from all rounds.",
+        PolicySettings(aggregate=True, step="minibatch"),
+        needs=("env", "teacher"),
+        may_use=("log",),
+        steps=500_000,
+    ),
+    "aggrevated": Recipe(
+        "AggreVaTeD: one natural or plain gradient step a round on the teacher's values.",
+        _AGGREVATED,
+        needs=("env", "teacher"),
+        may_use=("log",),
+        steps=500_000,
+    ),
+    "thor": Recipe(
+        "THOR: AggreVaTeD that sums several real rewards before it trusts the teacher's values.",
+        replace(_AGGREVATED, horizon=20),
+        needs=("env", "teacher"),
+        may_use=("log",),
+        steps=500_000,
+    ),
+    "surpass": Recipe(
+        "Imitate while behind, and take clipped steps over the better of the teachers' and the learner's values.",
+        PolicySettings(label="best-values", horizon=0, step="clipped", imitation_weight=3.0, rollout_share=0.25),
+        needs=("env",),
+        may_use=("log", "teacher"),
+        updates=2_000,
+        steps=300_000,
+    ),
+    "npg": Recipe("Natural policy gradient, without a teacher.", _GRADIENT, ("env",), ("log",), steps=500_000),
+    "reinforce": Recipe(
+        "REINFORCE with a learned baseline, without a teacher.",
+        replace(_GRADIENT, step="plain", gae_lambda=1.0),
+        needs=("env",),
+        may_use=("log",),
+        steps=500_000,
+    ),
+}
+
+PLAIN_STEP_RATE = 0.01
+"""The default learning rate where a round makes just one first-order step."""
+
+_HESTER: dict[str, Any] = {
+    "dueling": True,
+    "rewards": "log",
+    "n_step": 10,
+    "n_step_weight": 1.0,
+    "l2": 1e-5,
+    "gamma": 0.99,
+    "target_period": 10_000,
+    "averaging": 1,
+    "imitation": "constant",
+    "imitation_weight": 1.0,
+    "margin": 0.8,
+    "demo_share": "prioritized",
+    "replay": "prioritized",
+    "priority_exponent": 0.4,
+    "priority_constant": 0.001,
+    "demo_priority_constant": 1.0,
+    "importance_exponent": 0.6,
+    "train_freq": 1,
+    "exploration_initial_eps": 0.01,
+    "exploration_final_eps": 0.01,
+    # The paper gives none of the rest. They follow the prioritised-replay paper, which it builds on.
+    "batch_size": 32,
+    "learning_rate": 6.25e-5,
+    "learning_rate_decay": 0.0,
+}
+PRESETS = {"hester": _HESTER, "simplified": _HESTER | {"n_step": 1, "margin": 1.0}}

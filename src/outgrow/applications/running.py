@@ -1,0 +1,99 @@
+"""Carries a job to its end, in a run folder if there is one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from outgrow.applications.job import Job
+from outgrow.applications.progress import progress_display
+from outgrow.applications.report import write_report
+from outgrow.applications.results import Member, Training
+from outgrow.core.errors import DivergedError, OutgrowError
+from outgrow.core.storage import PathLike
+from outgrow.evaluation.verdict import Verdict, figure
+from outgrow.policy.policy import Policy, load
+from outgrow.training.course import Course
+from outgrow.training.run_folder import RunFolder
+
+Judge = Callable[[Policy], Verdict]
+
+
+def run_job(
+    job: Job, updates: int | None, steps: int | None, out: PathLike | None, progress: bool, judge: Judge | None = None
+) -> tuple[Training, Verdict | None]:
+    updates, steps = job.lengths(updates, steps)
+    plan = job.plan(updates, steps)
+
+    def run(folder: RunFolder | None) -> tuple[Course, Training, Verdict | None]:
+        course = job.course(plan)
+        follow_course(course, progress, folder)
+        training = _training(job, course, folder)
+        return course, training, judge and judge(training.policy)
+
+    if out is None:
+        return run(None)[1:]
+    folder = RunFolder(out)
+    with folder.claim(
+        {"command": "improve" if judge else "train", "updates": updates, "steps": steps} | job.description()
+    ):
+        if (result := folder.result()) is None:
+            course, training, verdict = run(folder)
+            names = {"log": job.sources.log_name, "teachers": [teacher.name for teacher in job.sources.teachers]}
+            level = course.leader.teacher_return if verdict is None else verdict.teacher_return
+            result = {"training": training.to_json(), "verdict": verdict and verdict.to_json(), "teacher_return": level}
+            write_report(folder, result | names)
+            folder.finish(result | names)
+            return training, verdict
+        return _stored(folder, result)
+
+
+def follow_course(course: Course, progress: bool, folder: RunFolder | None = None) -> None:
+    if folder:
+        folder.resume(course)
+    try:
+        with progress_display(progress) as show:
+            for phase, done, score in course.run():
+                activity = "steps in the environment" if phase.online else "updates on the log"
+                show(activity, done, phase.length, "" if score is None else f"(return {figure(score)})")
+                if folder:
+                    folder.checkpoint(course, only_if_due=True)
+    except OutgrowError as error:
+        # The chunk that failed is lost, but every policy that the course holds is from before it.
+        if folder:
+            folder.save_outputs(course)
+            kept = f"The last good policy is in {folder.path}."
+            error.add_note(kept if isinstance(error, DivergedError) else f"{kept} The same command resumes the run.")
+        raise
+    if folder:
+        folder.checkpoint(course)
+
+
+def _training(job: Job, course: Course, folder: RunFolder | None) -> Training:
+    pupils = course.pupils
+    return Training(
+        algorithm=job.algorithm,
+        members=[
+            Member(variation, pupil.best, pupil.best_score, pupil.history)
+            for variation, pupil in zip(job.variations, pupils, strict=True)
+        ],
+        leader=pupils.index(course.leader),
+        updates=course.engine.updates,
+        env_steps=max(map(course.env_steps, pupils)),
+        teacher_queries=max(map(course.teacher_queries, pupils)),
+        notes=job.notes,
+        folder=folder and folder.path,
+    )
+
+
+def _stored(folder: RunFolder, result: dict[str, Any]) -> tuple[Training, Verdict | None]:
+    def with_tuples(saved: dict[str, Any]) -> dict[str, Any]:
+        return {name: tuple(value) if isinstance(value, list) else value for name, value in saved.items()}
+
+    listed = result["training"]["members"]
+    members = [
+        Member(**one, policy=load(folder.member_file(index) if len(listed) > 1 else folder.path), history=history)
+        for index, (one, history) in enumerate(zip(listed, folder.histories(len(listed)), strict=True))
+    ]
+    training = Training(**with_tuples(result["training"]) | {"members": members}, folder=folder.path)
+    return training, result["verdict"] and Verdict(**with_tuples(result["verdict"]))

@@ -1,0 +1,71 @@
+"""Opens the user's log, environment and teachers, and checks that they are about one task."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from outgrow.core.errors import InputError
+from outgrow.core.read_options import ReadOptions
+from outgrow.core.settings import check_choice
+from outgrow.core.spec import Spec
+from outgrow.core.types import Env, Teacher
+from outgrow.data.alignment import align
+from outgrow.data.log import Log
+from outgrow.data.reader import read_log
+
+READ_OPTIONS = tuple(field.name for field in fields(ReadOptions))
+
+
+@dataclass(frozen=True)
+class Sources:
+    log: Log | None
+    env: Env | None
+    teachers: tuple[Teacher, ...] = ()
+    log_name: str | None = None
+
+    @property
+    def spec(self) -> Spec:
+        source = self.env or self.log
+        assert source is not None
+        return source.spec
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        notes = () if self.log is None else self.log.notes
+        if limit := getattr(self.env, "imposed_limit", None):
+            notes += (f"The environment declares no time limit, so episodes stop after {limit:,} steps at most.",)
+        return notes
+
+    def description(self) -> dict[str, Any]:
+        return {
+            "log fingerprint": self.log and self.log.fingerprint(),
+            "env": self.env and self.env.name,
+            "teacher fingerprint": [teacher.fingerprint for teacher in self.teachers],
+        }
+
+
+def open_sources(log: Any, env: Any, teacher: Any, read_options: Mapping[str, Any]) -> Sources:
+    """`teacher` may be one teacher or a list."""
+    for name in read_options:
+        check_choice("option", name, READ_OPTIONS)
+    if read_options and log is None:
+        raise InputError(f"{next(iter(read_options))} says how to read a log, and there is none.")
+    read = None if log is None else read_log(log, **read_options)
+    log_name = Path(log).name if isinstance(log, str | os.PathLike) else None
+    if env is None:
+        return Sources(read, None, (), log_name)
+    # Gymnasium takes a while to import, and work on a log alone does without it.
+    from outgrow.environments.opening import open_env
+    from outgrow.teachers.opening import open_teacher
+
+    opened = open_env(env, longest_logged=0 if read is None else int(read.lengths.max()))
+    teachers = tuple(open_teacher(one, opened) for one in listed(teacher))
+    return Sources(read and align(read, opened.spec), opened, teachers, log_name)
+
+
+def listed(teacher: Any) -> list[Any]:
+    return list(teacher) if isinstance(teacher, list | tuple) else [] if teacher is None else [teacher]

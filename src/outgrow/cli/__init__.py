@@ -1,0 +1,23 @@
+"""The `outgrow` command: parse, call one function, print."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+
+from outgrow.cli.commands import build_app
+from outgrow.core.errors import InputError, OutgrowError
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        build_app(arguments)(arguments)
+    except (OutgrowError, OSError, MemoryError) as error:
+        print("Error:", error, *getattr(error, "__notes__", ()), file=sys.stderr)
+        sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)
+    except KeyboardInterrupt:
+        print("Interrupted. The same command resumes a run from its last checkpoint.", file=sys.stderr)
+        sys.exit(INTERRUPTED)

@@ -1,0 +1,144 @@
+"""The commands. Their docstrings are the help."""
+
+import functools
+import json as json_format
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+from cyclopts import App, Parameter
+
+import outgrow
+from outgrow.applications.recipes import RECIPES
+from outgrow.cli.flags import with_flags
+from outgrow.core.errors import InputError
+from outgrow.core.read_options import ReadOptions
+from outgrow.core.settings import QSettings
+
+Json = Annotated[bool, Parameter(help="Print the result as JSON.", negative=(), show_default=False)]
+Quiet = Annotated[bool, Parameter(help="Show no progress.", negative=(), show_default=False)]
+Seed = Annotated[int, Parameter(help="The source of all randomness.")]
+Folder = Annotated[str, Parameter(help="The run's folder. The same command resumes the run.")]
+_ENV = Parameter(help="A Gymnasium id, module:Name-v0, or gymnax:ID.")
+_TEACHER = "A run folder, policy file, file.py:function, module:function, ONNX file or Stable-Baselines3 zip."
+Teachers = Annotated[tuple[str, ...], Parameter(help=f"{_TEACHER} Repeat it for several.", show_default=False)]
+Steps = Annotated[int | None, Parameter(help="The most environment steps to spend on learning and choosing.")]
+
+
+def demo(*, out: Folder = "outgrow-demo", json: Json = False, quiet: Quiet = False) -> None:
+    """Beat a weak CartPole controller, starting from its log."""
+    _show(outgrow.demo(out, progress=not quiet), json)
+
+
+def improve(
+    log: Annotated[str | None, Parameter(help="The teacher's log.")] = None,
+    /,
+    *,
+    out: Folder,
+    env: Annotated[str | None, _ENV] = None,
+    teacher: Teachers = (),
+    steps: Steps = None,
+    seed: Seed = 0,
+    json: Json = False,
+    quiet: Quiet = False,
+    **options: Any,
+) -> None:
+    """Learn a policy that beats a log or a teacher, and judge it."""
+    call = functools.partial(outgrow.improve, log, env=env, teacher=teacher, steps=steps, seed=seed, out=out)
+    _show(call(progress=not quiet, **options), json)
+
+
+def inspect(log: Annotated[str, Parameter(help="The log.")], /, *, json: Json = False, **options: Any) -> None:
+    """Show what is understood of a log."""
+    _show(outgrow.inspect(log, **options), json)
+
+
+def collect(
+    teacher: Annotated[str, Parameter(help=_TEACHER)],
+    /,
+    *,
+    env: Annotated[str, _ENV],
+    steps: Annotated[int, Parameter(help="How many steps to record.")],
+    out: Annotated[str, Parameter(help="A new .csv, .csv.gz, .tsv, .parquet or .safetensors file.")],
+    epsilon: Annotated[float, Parameter(help="The chance of a random action.")] = 0.0,
+    seed: Seed = 0,
+    json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Record a teacher's play as a log."""
+    log = outgrow.collect(teacher, env=env, steps=steps, epsilon=epsilon, seed=seed, out=out, progress=not quiet)
+    _show(outgrow.inspect(log), json)
+
+
+def evaluate(
+    policy: Annotated[str, Parameter(help=_TEACHER)],
+    /,
+    *,
+    env: Annotated[str, _ENV],
+    against: Annotated[str | None, Parameter(help="A teacher, or a log, to compare with.")] = None,
+    episodes: Annotated[int, Parameter(help="How many episodes each plays.")] = 100,
+    seed: Seed = 0,
+    json: Json = False,
+    quiet: Quiet = False,
+    **options: Any,
+) -> None:
+    """Play a policy on fresh episodes, beside a teacher."""
+    call = functools.partial(outgrow.evaluate, policy, env=env, against=against, episodes=episodes, seed=seed)
+    _show(call(progress=not quiet, **options), json)
+
+
+def train(
+    algorithm: str,
+    /,
+    *,
+    out: Folder,
+    log: Annotated[str | None, Parameter(help="A log to train on first.")] = None,
+    env: Annotated[str | None, _ENV] = None,
+    teacher: Teachers = (),
+    updates: Annotated[int | None, Parameter(help="Gradient steps on the log.")] = None,
+    steps: Steps = None,
+    preset: Annotated[Literal["hester", "simplified"] | None, Parameter(help="Start from a paper's settings.")] = None,
+    vary: Annotated[tuple[str, ...], Parameter(help="Train a population, as in seed=0,1,2.", show_default=False)] = (),
+    json: Json = False,
+    quiet: Quiet = False,
+    **options: Any,
+) -> None:
+    call = functools.partial(outgrow.train, algorithm, log=log, env=env, teacher=teacher, updates=updates, steps=steps)
+    _show(call(out=out, preset=preset, vary=_lists(vary), progress=not quiet, **options), json)
+
+
+def build_app(arguments: Sequence[str]) -> App:
+    """Only the command named in `arguments` gets its flags, since reading their help takes time."""
+    app = App(
+        name="outgrow",
+        help="Learn a policy that is better than an imperfect teacher, with the evidence.",
+        default_parameter=Parameter(negative_iterable=()),
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+        help_format="plaintext",
+    )
+    reading = {"Reading the log": ReadOptions()}
+    app.command(demo)
+    app.command(collect)
+    for command in (improve, inspect, evaluate):
+        app.command(with_flags(command, reading if command.__name__ in arguments else {}), name=command.__name__)
+    algorithms = app.command(App(name="train", help="Run one named algorithm, with every setting open."))
+    for name, recipe in RECIPES.items():
+        sections = {"Settings": recipe.settings, **reading} if name in arguments else {}
+        omit = [] if isinstance(recipe.settings, QSettings) else ["preset"]
+        algorithms.command(with_flags(functools.partial(train, name), sections, omit), name=name, help=recipe.summary)
+    return app
+
+
+def _lists(assignments: Sequence[str]) -> dict[str, list[Any]]:
+    lists = {}
+    for assignment in assignments:
+        name, _, values = assignment.partition("=")
+        try:
+            lists[name.replace("-", "_")] = [float(value) for value in values.split(",")]
+        except ValueError:
+            raise InputError(f"--vary takes a setting and numbers, as in seed=0,1,2, not {assignment!r}.") from None
+    return lists
+
+
+def _show(result: Any, as_json: bool) -> None:
+    print(json_format.dumps(result.to_json()) if as_json else result)

@@ -1,0 +1,84 @@
+"""The answer to "is the student better than the teacher?"."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+import numpy as np
+
+from outgrow.core.statistics import difference_interval, mean_interval
+
+Interval = tuple[float, float]
+
+LOG_CAVEAT = "The teacher's figure is the log's own mean return, exploration noise included."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    verdict: Literal["better", "worse", "unclear"]
+    teacher_return: float | None
+    student_return: float
+    interval: Interval | None
+    """The 95% interval of the student's mean return less the teacher's. None if there are too few episodes."""
+    evidence: Literal["environment", "log"] = "environment"
+    env_steps: int = 0
+    """Environment steps spent on learning. The verdict's own episodes are extra."""
+    student_interval: Interval | None
+    student_episodes: int
+    teacher_episodes: int
+    teacher_source: Literal["log", "environment"] | None
+    notes: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(Verdict)}
+
+    def __str__(self) -> str:
+        lines = []
+        if self.teacher_return is not None:
+            origin = "logged" if self.teacher_source == "log" else "fresh"
+            lines.append(f"teacher     {figure(self.teacher_return)}  over {self.teacher_episodes:,} {origin} episodes")
+        spread = f", 95% interval {span(self.student_interval)}" if self.student_interval else ""
+        lines.append(
+            f"student     {figure(self.student_return)}  over {self.student_episodes:,} fresh episodes{spread}"
+        )
+        if self.teacher_return is not None:
+            spread = f"  95% interval {span(self.interval)}" if self.interval else ""
+            lines.append(f"difference  {figure(self.student_return - self.teacher_return)}{spread}")
+        return "\n".join([*self.notes, *lines, f"verdict     {self.verdict}"])
+
+
+def judge(student: np.ndarray, teacher: np.ndarray | None, source: Literal["log", "environment"] | None) -> Verdict:
+    """Compare episode returns. Those from the environment are paired: both met the same starting states."""
+    notes = [LOG_CAVEAT] if source == "log" else []
+    interval = None if teacher is None else _finite(difference_interval(student, teacher, paired=source != "log"))
+    if teacher is None:
+        notes.append("No teacher was given to compare with.")
+    elif interval is None:
+        notes.append("A verdict needs at least two finished episodes of both the teacher and the student.")
+    low, high = interval or (0, 0)
+    return Verdict(
+        verdict="better" if low > 0 else "worse" if high < 0 else "unclear",
+        teacher_return=float(teacher.mean()) if teacher is not None and len(teacher) else None,
+        student_return=float(student.mean()),
+        interval=interval,
+        student_interval=_finite(mean_interval(student)),
+        student_episodes=len(student),
+        teacher_episodes=0 if teacher is None else len(teacher),
+        teacher_source=source,
+        notes=tuple(notes),
+    )
+
+
+def figure(value: float) -> str:
+    """A return, with enough digits for small ones and no exponent for large ones."""
+    return f"{value:,.1f}" if abs(value) >= 10 else f"{value:.3g}"
+
+
+def span(interval: Interval) -> str:
+    return f"{figure(interval[0])} to {figure(interval[1])}"
+
+
+def _finite(interval: Interval) -> Interval | None:
+    return interval if math.isfinite(interval[0]) else None

@@ -1,0 +1,139 @@
+"""A run's folder: its settings, checkpoint, policy, metrics and result."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import filelock
+
+from outgrow.core.errors import InputError
+from outgrow.core.storage import PARTIAL_PREFIX, PathLike, check_version, load_tree, save_tree, write_text
+from outgrow.policy.policy import POLICY_FILE
+
+if TYPE_CHECKING:
+    from outgrow.training.course import Course
+
+FORMAT_VERSION = 1
+CHECKPOINT_SECONDS = 5.0
+_LOCK = ".lock"
+
+
+class RunFolder:
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        self.report_file = self.path / "report.html"
+        self._settings_file = self.path / "settings.json"
+        self._checkpoint_file = self.path / "checkpoint.safetensors"
+        self._metrics_file = self.path / "metrics.csv"
+        self._result_file = self.path / "result.json"
+        self._next_checkpoint = time.monotonic() + CHECKPOINT_SECONDS
+
+    @contextmanager
+    def claim(self, settings: Mapping[str, Any]) -> Iterator[None]:
+        """Start a run here or take up the same one, and keep other commands out meanwhile."""
+        if self.path.exists() and not self._settings_file.exists():
+            if not self.path.is_dir():
+                raise InputError(f"{self.path} is a file. Choose a new or empty folder for the run.")
+            if any(not entry.name.startswith((PARTIAL_PREFIX, _LOCK)) for entry in self.path.iterdir()):
+                raise InputError(f"{self.path} holds files that are not from a run. Choose a new or empty folder.")
+        wanted = json.loads(json.dumps(settings))
+        if self._settings_file.exists():
+            self._check_same(wanted)
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
+        except filelock.Timeout:
+            raise InputError(f"Another command is working in {self.path}.") from None
+        with lock:
+            if self._settings_file.exists():
+                self._check_same(wanted)
+            else:
+                self._write_json(self._settings_file, wanted)
+            for leftover in self.path.rglob(f"{PARTIAL_PREFIX}*"):
+                leftover.unlink()
+            yield
+
+    def resume(self, course: Course) -> None:
+        if self._checkpoint_file.exists():
+            course.restore(load_tree(self._checkpoint_file, kind="checkpoint", version=FORMAT_VERSION))
+
+    def checkpoint(self, course: Course, *, only_if_due: bool = False) -> None:
+        started = time.monotonic()
+        if only_if_due and started < self._next_checkpoint:
+            return
+        save_tree(self._checkpoint_file, course.save(), kind="checkpoint", version=FORMAT_VERSION)
+        self.save_outputs(course)
+        # Saving a large replay less often keeps its cost under a twentieth of the run.
+        self._next_checkpoint = time.monotonic() + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - started))
+
+    def save_outputs(self, course: Course) -> None:
+        """Write the best policies and the metrics so far."""
+        course.leader.best.save(self.path / POLICY_FILE)
+        if len(course.pupils) > 1:
+            for index, pupil in enumerate(course.pupils):
+                pupil.best.save(self.member_file(index))
+        rows = [{"member": index} | row for index, pupil in enumerate(course.pupils) for row in pupil.history]
+        text = io.StringIO()
+        writer = csv.DictWriter(text, list(dict.fromkeys(name for row in rows for name in row)), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+        write_text(self._metrics_file, text.getvalue())
+
+    def member_file(self, index: int) -> Path:
+        return self.path / "members" / f"{index}.safetensors"
+
+    def finish(self, result: Mapping[str, Any]) -> None:
+        self._write_json(self._result_file, result)
+
+    def settings(self) -> dict[str, Any]:
+        return self._read_json(self._settings_file)
+
+    def result(self) -> dict[str, Any] | None:
+        """None until the run has finished."""
+        return self._read_json(self._result_file) if self._result_file.exists() else None
+
+    def histories(self, members: int) -> list[list[dict[str, Any]]]:
+        histories: list[list[dict[str, Any]]] = [[] for _ in range(members)]
+        if self._metrics_file.exists():
+            for row in csv.DictReader(self._metrics_file.read_text(encoding="utf-8").splitlines()):
+                values = {name: cell if name == "phase" else json.loads(cell) for name, cell in row.items() if cell}
+                histories[values.pop("member")].append(values)
+        return histories
+
+    def _check_same(self, wanted: dict[str, Any]) -> None:
+        found = _flat(self.settings())
+        changes = [
+            f"{name} differs" if name.endswith("fingerprint") else f"{name} was {found.get(name)}, and is now {value}"
+            for name, value in _flat(wanted).items()
+            if found.get(name) != value
+        ]
+        if changes:
+            raise InputError(
+                f"{self.path} holds a run with other settings: {'; '.join(changes[:5])}. "
+                "Repeat its command to resume it, or choose another folder."
+            )
+
+    def _write_json(self, file: Path, content: Mapping[str, Any]) -> None:
+        write_text(file, json.dumps({"outgrow_format": FORMAT_VERSION, **content}, indent=2) + "\n")
+
+    def _read_json(self, file: Path) -> dict[str, Any]:
+        try:
+            content = json.loads(file.read_bytes())
+            version = int(content.pop("outgrow_format"))
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+            raise InputError(
+                f"{self.path} is not a run folder: its {file.name} is missing, foreign or damaged."
+            ) from None
+        check_version(file, version, FORMAT_VERSION)
+        return content
+
+
+def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if name != "settings"} | settings.get("settings", {})
