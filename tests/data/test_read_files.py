@@ -110,8 +110,9 @@ def test_words_among_numbers_are_labels_only_when_asked(read):
     assert read(content, categorical=["card"]).spec.features[0].categories == ("7", "J", "Q")
 
 
-def test_labels_that_differ_only_in_case_are_pointed_out(read):
-    assert "differ only in case" in read(CLEAN.replace("right", "Left")).notes[0]
+@pytest.mark.parametrize("twin", ["Left", "left.", "ｌｅｆｔ"])
+def test_labels_that_look_alike_are_pointed_out(read, twin):
+    assert "look alike" in read(CLEAN.replace("right", twin)).notes[0]
 
 
 @pytest.mark.parametrize(("cell", "mark", "value"), [("1,250", "comma", 1.25), ("1.250", "point", 1.25)])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
@@ -149,10 +150,11 @@ def recode(labels: Sequence[Label], among: Sequence[Label]) -> np.ndarray:
     return np.array([codes[label] for label in labels], np.int64)
 
 
-def case_note(name: str, labels: Sequence[Label]) -> list[str]:
+def twin_note(name: str, labels: Sequence[Label]) -> list[str]:
     """Labels such as "Left" and "left" may be a slip or may be meant, so they stay apart and the user is told."""
     seen: dict[str, Label] = {}
     for label in labels:
-        if isinstance(label, str) and (twin := seen.setdefault(label.casefold(), label)) != label:
-            return [f'In column "{name}", {twin!r} and {label!r} differ only in case and were read as two labels.']
+        key = unicodedata.normalize("NFKC", str(label)).casefold().rstrip(".")
+        if (twin := seen.setdefault(key, label)) != label:
+            return [f'In column "{name}", {twin!r} and {label!r} look alike but were read as two labels.']
     return []

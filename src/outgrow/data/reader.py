@@ -15,7 +15,7 @@ from outgrow.core.spec import Spec, abridge
 from outgrow.core.storage import check_version
 from outgrow.data.actions import read_actions
 from outgrow.data.archive import ARCHIVE_ENDING, load_archive
-from outgrow.data.cells import case_note, holds_moments, is_missing, read_numbers
+from outgrow.data.cells import holds_moments, is_missing, read_numbers, twin_note
 from outgrow.data.columns import Layout, find_layout, find_roles
 from outgrow.data.decimal_mark import has_decimal_commas
 from outgrow.data.endings import find_endings
@@ -93,7 +93,7 @@ def _assemble(table: Table, layout: Layout, columns: dict[int, Column], settings
     names, actions, legal = read_actions(
         roles["action"], roles.get("legal"), episodes.rows, categorical=layout.roles["action"] in layout.categorical
     )
-    notes += case_note(roles["action"].name, names)
+    notes += twin_note(roles["action"].name, names)
 
     successors = dict(zip(layout.features, layout.next_features, strict=False))
     dated = {index for index in layout.features if index not in layout.categorical and holds_moments(columns[index])}
@@ -109,7 +109,7 @@ def _assemble(table: Table, layout: Layout, columns: dict[int, Column], settings
             columns[index], successor, episodes, categorical=index in layout.categorical
         )
         features.append(feature)
-        notes += case_note(feature.name, feature.categories or ())
+        notes += twin_note(feature.name, feature.categories or ())
     finals[np.isnan(finals).any(axis=1)] = np.nan
 
     notes += _final_state_notes(episodes, roles, [table.names[index] for index in layout.next_features])
