@@ -7,12 +7,13 @@ import pandas as pd
 import pytest
 
 from outgrow.core.errors import InputError
-from outgrow.core.spec import Feature
+from outgrow.core.spec import Feature, Spec
 from outgrow.data.log import Ending
 from outgrow.data.reader import read_log
 
 TERMINATED, TRUNCATED, UNFINISHED = Ending
 PLAIN = "episode,x,action,reward,terminated,truncated"
+VECTOR = "episode,x,action_0,action_1,reward"
 PUBLIC = Path(__file__).parents[3] / "shared" / "data" / "logs"
 needs_public_logs = pytest.mark.skipif(not PUBLIC.is_dir(), reason="the public logs are not beside the repository")
 
@@ -135,9 +136,16 @@ def test_joined_logs_may_use_their_ids_again(read):
         ("episode,x,action,reward", "0,1,0,1 1,2,0,1 0,3,0,1", r"row 3 .*comes back"),
         ("x,action,reward,next_x,done", "1,0,1,2,0 7,0,1,8,0 2,0,1,3,1", r"row 1 .*step after it"),
         ("x,action,reward", "1,0,1", "where episodes end"),
-        (PLAIN, "0,1,0.5,1,1,0", "discrete actions only"),
+        (PLAIN + ",legal", "0,1,0.5,1,1,0,0.5", "legal actions, but .* continuous"),
         (PLAIN, '0,1,"[14.,6.]",1,1,0', "is a vector"),
-        ("episode,x,action_0,action_1,reward", "0,1,14,6,1", "vectors"),
+        (VECTOR, "0,1,0,1,1 0,2,1,0,1 0,3,,,", "action_0, action_1 .*one-hot"),
+        (VECTOR + ",legal", "0,1,14,6,1,14", "legal actions, but .* continuous"),
+        (VECTOR, "0,1,14,6,1 0,2,14,left,1", r"row 2 .*action_1.*'left' is not a number"),
+        (VECTOR, "0,1,14,6,1 0,2,14,1e30,1", r"row 2 .*action_1.*too large"),
+        (VECTOR, "0,1,14,6,1 0,2,,6,", r"row 2 .*an empty cell"),
+        (VECTOR, "0,1,,, 0,2,14,6,1", r"row 1 .*not an action"),
+        (VECTOR + ",Action 1", "0,1,14,6,1,6", "same entry"),
+        ("episode,x,action_0", "0,1,14", "has no reward column"),
         ("episode,x,move,reward", "0,1,0,1", "no action column.*episode, x, move, reward"),
         ("episode,action,reward", "0,0,1", "no feature"),
         ("episode,x,x,action,reward", "0,1,2,0,1", "more than one column called x"),
@@ -151,6 +159,36 @@ def test_joined_logs_may_use_their_ids_again(read):
 def test_what_cannot_be_read_with_certainty_is_refused(read, header, rows, message):
     with pytest.raises(InputError, match=message):
         read(header, rows)
+
+
+def test_numbered_action_columns_are_continuous_even_when_whole(read):
+    log = read("episode,x,action_10,action2,reward", "0,1,6,14,1 0,2,8,10,1 0,3,,,")
+    assert (log.actions.dtype, log.actions.tolist()) == (np.float32, [[14, 6], [10, 8]])
+    assert log.spec == Spec((Feature("x"),), ("action2", "action_10"), bounds=((10, 14), (6, 8)))
+    assert type(log.spec.bounds[0][0]) is float
+    assert log.final_observations.tolist() == [[3]]
+    assert read("episode,x,action_0,reward", "0,1,1,1").spec.continuous
+    assert read(VECTOR, "0,1,14,6, 0,2,,,5", reward_on_next_row=True).rewards.tolist() == [5]
+
+
+@pytest.mark.parametrize("option", ["categorical", "features"])
+def test_an_entry_of_the_action_has_no_other_use(read, option):
+    with pytest.raises(InputError, match="cannot be"):
+        read(VECTOR, "0,1,14,6,1", **{option: ["action_1"]})
+
+
+def test_an_action_column_outranks_numbered_ones(read):
+    log = read(VECTOR + ",action", "0,1,0,1,1,1 0,2,1,0,1,0")
+    assert log.spec == Spec((Feature("x"),), (0, 1))
+    assert "action_0, action_1" in log.notes[-1]
+
+
+def test_fractions_are_continuous_unless_called_categorical(read):
+    table = PLAIN, "0,1,0.5,1,0,0 0,2,-1,1,1,0"
+    log = read(*table)
+    assert (log.actions.tolist(), log.spec.actions, log.spec.bounds) == ([[0.5], [-1]], ("action",), ((-1, 0.5),))
+    assert "continuous" in log.notes[0]
+    assert read(*table, categorical=["action"]).spec == Spec((Feature("x"),), (-1, 0.5))
 
 
 def test_labels_and_numbered_families(read):

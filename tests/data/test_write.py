@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import duckdb
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -13,8 +14,8 @@ from outgrow.core.errors import InputError
 from outgrow.core.spec import Feature, Part, Spec
 from outgrow.core.storage import load_tree, save_tree
 from outgrow.data.log import Log
-from outgrow.data.reader import read_log
-from outgrow.data.writer import check_log_path, write_log
+from outgrow.data.reader import is_log, read_log
+from outgrow.data.writer import LOG_ENDINGS, check_log_path, write_log
 
 
 def make_log(values=(0.5, 1.5), labels=("a", "b"), actions=(0, 2), name="x", lengths=None, endings=(0,), masked=False):
@@ -107,13 +108,44 @@ def test_parquet_remembers_numeric_labels_and_features_named_like_bookkeeping(tm
     assert read_log(tmp_path / "log.parquet").fingerprint() == log.fingerprint()
 
 
-def test_continuous_actions_fit_only_safetensors(tmp_path):
-    log = make_log(actions=("torque",))
-    log = replace(log, spec=replace(log.spec, bounds=((-1.0, 1.0),)), actions=np.array([[0.5], [-1]], np.float32))
-    with pytest.raises(InputError, match="discrete actions only"):
-        write_log(log, tmp_path / "log.parquet")
-    write_log(log, tmp_path / "log.safetensors")
-    assert read_log(tmp_path / "log.safetensors").fingerprint() == log.fingerprint()
+def make_continuous(actions, **change):
+    actions = np.array(actions, np.float32)
+    log = make_log(actions=[f"action_{index}" for index in range(actions.shape[1])], **change)
+    bounds = tuple(zip(actions.min(axis=0).tolist(), actions.max(axis=0).tolist(), strict=True))
+    return replace(log, spec=replace(log.spec, bounds=bounds), actions=actions)
+
+
+@pytest.mark.parametrize("ending", LOG_ENDINGS)
+@pytest.mark.parametrize("actions", [[[1], [2]], np.random.default_rng(0).normal(size=(2, 12))])
+def test_continuous_actions_come_back_bit_for_bit(tmp_path, ending, actions):
+    log = make_continuous(actions)
+    write_log(log, tmp_path / f"log{ending}")
+    assert read_log(tmp_path / f"log{ending}").fingerprint() == log.fingerprint()
+
+
+def test_continuous_actions_that_would_be_misread_are_refused(tmp_path):
+    with pytest.raises(InputError, match="feature called 'action_7'"):
+        write_log(make_continuous([[1], [2]], name="action_7"), tmp_path / "log.parquet")
+    with pytest.raises(InputError, match="cannot list legal"):
+        write_log(make_continuous([[1], [2]], masked=True), tmp_path / "log.parquet")
+    log = make_continuous(np.eye(2))
+    with pytest.raises(InputError, match=r"one-hot.*\.parquet"):
+        write_log(log, tmp_path / "log.csv")
+    write_log(log, tmp_path / "log.parquet")
+    assert read_log(tmp_path / "log.parquet").fingerprint() == log.fingerprint()
+
+
+def test_logs_are_told_from_everything_else(tmp_path):
+    log, later, policy, damaged, absent = (tmp_path / f"{name}.safetensors" for name in "abcde")
+    write_log(make_log(), log)
+    save_tree(later, {}, kind="log", version=2)
+    save_tree(policy, {}, kind="policy", version=1)
+    damaged.write_bytes(log.read_bytes()[:20])
+    for source in (make_log(), pd.DataFrame(), log, str(later), "a.csv", "A.TSV.GZ", tmp_path / "a.Parquet"):
+        assert is_log(source) is True
+    for source in (policy, damaged, absent, tmp_path, "a.gz", "a.py:act", "", None, len, pd.Series()):
+        assert is_log(source) is False
+    assert not any(is_log(f"{name}.safetensors") for name in ("\0", "~nobody-here", "a" * 5000))
 
 
 def test_safetensors_keeps_everything(tmp_path):

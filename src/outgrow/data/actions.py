@@ -4,29 +4,61 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import chain
 
 import numpy as np
 
-from outgrow.core.spec import Label
-from outgrow.data.cells import holds_text, is_whole, read_labels, recode
+from outgrow.core.errors import InputError
+from outgrow.core.spec import Label, abridge
+from outgrow.data.cells import holds_text, is_whole, read_labels, read_numbers, recode
+from outgrow.data.columns import entry_number
 from outgrow.data.limits import LARGEST_NUMBER, MOST_ACTIONS, MOST_CELLS, check_limit
 from outgrow.data.table import Column
 
 
-def read_actions(
-    column: Column, legal: Column | None, rows: np.ndarray, *, categorical: bool
+def is_continuous(column: Column, rows: np.ndarray, *, categorical: bool) -> bool:
+    """Whether an action column holds amounts: it is a numbered entry, or has fractions and is not marked as labels."""
+    if entry_number(column.name) is not None:
+        if categorical:
+            raise InputError(
+                f'"{column.name}" and any columns numbered like it are a continuous action, so they cannot be '
+                'categorical. Put a discrete action in one column called "action".'
+            )
+        return True
+    if categorical or holds_text(column, rows):
+        return False
+    numbers = np.nan_to_num(column.numbers[rows])
+    column.refuse(rows[np.abs(numbers) > LARGEST_NUMBER], "is too large to be an action.")
+    return bool((numbers != np.round(numbers)).any())
+
+
+def is_one_hot(actions: np.ndarray) -> bool:
+    """Whether [steps, entries] could as well be a discrete action, marked by the place of a single 1."""
+    return actions.shape[1] > 1 and bool((actions.sum(axis=1) == 1).all() and np.isin(actions, (0, 1)).all())
+
+
+def read_continuous(columns: Sequence[Column], legal: Column | None, rows: np.ndarray, *, plain: bool) -> np.ndarray:
+    """Each step's entries. `plain` says that the table is Outgrow's own, where they are known to be amounts."""
+    actions = np.stack([read_numbers(column, rows).astype(np.float32) for column in columns], axis=1)
+    shown = abridge([column.name for column in columns])
+    if not plain and is_one_hot(actions):
+        raise InputError(
+            f"The columns {shown} hold a single 1 among zeros at every step, so they may be a one-hot coding of a "
+            'discrete action rather than a continuous one. If so, put its name or number in a column called "action".'
+        )
+    if legal is not None:
+        raise InputError(
+            f'Column "{legal.name}" lists legal actions, but the action in {shown} is continuous. Remove the lists, '
+            'or put a discrete action in one column called "action" and pass --categorical action.'
+        )
+    return actions
+
+
+def read_discrete(
+    column: Column, legal: Column | None, rows: np.ndarray
 ) -> tuple[list[Label], np.ndarray, np.ndarray | None]:
     """The actions' names, each step's index among them, and each step's mask."""
-    if not categorical and not holds_text(column, rows):
-        numbers = np.nan_to_num(column.numbers[rows])
-        column.refuse(rows[np.abs(numbers) > LARGEST_NUMBER], "is too large to be an action.")
-        column.refuse(
-            rows[numbers != np.round(numbers)],
-            "is a fraction, and Outgrow learns discrete actions only. "
-            f'If these are a few fixed settings, pass --categorical "{column.name}".',
-        )
     taken, actions = read_labels(column, rows)
     check_limit(f'Column "{column.name}"', len(taken), MOST_ACTIONS, "different actions")
     if legal is None:

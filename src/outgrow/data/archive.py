@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
+from safetensors import SafetensorError, safe_open
 
 from outgrow.core.errors import InputError
 from outgrow.core.spec import UNSEEN, Spec
-from outgrow.core.storage import load_tree, save_tree
+from outgrow.core.storage import PathLike, load_tree, save_tree
 from outgrow.data.limits import LARGEST_NUMBER
 from outgrow.data.log import Ending, Log
 
@@ -20,6 +22,17 @@ _VERSION = 1
 def save_archive(log: Log, path: Path) -> None:
     tree = {field.name: getattr(log, field.name) for field in fields(log)} | {"spec": log.spec.to_json()}
     save_tree(path, tree, kind="log", version=_VERSION)
+
+
+def is_archive(path: PathLike) -> bool:
+    """Reads only the header, so it is quick, and true for a log of any version."""
+    try:
+        if not (path := Path(path).expanduser()).is_file():
+            return False
+        with safe_open(path, framework="numpy") as file:
+            return bool(json.loads(file.metadata()["outgrow"])["kind"] == "log")
+    except (SafetensorError, OSError, KeyError, TypeError, ValueError, RuntimeError):
+        return False
 
 
 def load_archive(path: Path) -> Log:
@@ -53,6 +66,8 @@ def check_log(log: Log) -> None:
     _check_range("length", log.lengths, 1, log.steps, "episode")
     _check_range("ending", log.endings, min(Ending), max(Ending), "episode")
     if log.spec.continuous:
+        if log.legal is not None:
+            raise InputError("A log with continuous actions cannot list legal actions.")
         _check_range("action", np.abs(log.actions).max(axis=1), 0, LARGEST_NUMBER)
     else:
         _check_range("action", log.actions, 0, choices - 1)

@@ -63,6 +63,9 @@ class Layout:
     """Positions of columns in a table."""
 
     roles: dict[str, int]
+    """Every role but the action."""
+    actions: list[int]
+    """The action column, or the entries of a continuous action."""
     features: list[int]
     next_features: list[int]
     """One for each feature, or none at all."""
@@ -83,19 +86,25 @@ def role_of(name: str) -> str | None:
 _ROLES = {alias.replace("_", ""): role for role, aliases in ROLE_NAMES.items() for alias in aliases}
 
 
+def entry_number(name: str) -> int | None:
+    """The 2 of "action_2", a name for one entry of a continuous action."""
+    match = re.fullmatch(r"actions?_?(\d{1,9})", key_of(name))
+    return int(match[1]) if match else None
+
+
+def _absent_roles(names: Sequence[str]) -> list[str]:
+    roles = {role_of(name) if entry_number(name) is None else "action" for name in names}
+    return [role for role in ("action", "reward") if role not in roles]
+
+
 def is_header(names: Sequence[str]) -> bool:
-    roles = set(map(role_of, names))
-    return {"action", "reward"} <= roles or "version" in roles
+    return not _absent_roles(names) or "version" in map(role_of, names)
 
 
 def missing_roles(names: Sequence[str]) -> InputError:
     if not any(names):
         return InputError("The log is empty.")
-    missing = [role for role in ("action", "reward") if role not in map(role_of, names)]
-    if "action" in missing and any(re.fullmatch(r"actions?_?\d+", key_of(name)) for name in names):
-        return InputError(
-            "The log's actions are vectors over several columns. Outgrow needs one discrete action a step."
-        )
+    missing = _absent_roles(names)
     return InputError(
         f"The log has no {' and no '.join(missing)} column. Its columns are: {abridge([name[:60] for name in names])}. "
         "The plain layout is episode, the features, action, reward, terminated, truncated."
@@ -124,27 +133,28 @@ def find_layout(
 ) -> Layout:
     """`plain` says that the table is Outgrow's own, where even a column called "step" is just a feature."""
     roles = find_roles(names)
-    if "action" not in roles or "reward" not in roles:
+    if _absent_roles(names):
         raise missing_roles(names)
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"The log has more than one column called {abridge(repeated)}.")
+    actions = [roles.pop("action")] if "action" in roles else _find_entries(names)
     if plain:
         roles = {role: index for role, index in roles.items() if names[index] == role and role not in ("step", "done")}
     keys = [key_of(name) for name in names]
     successors = _successors(keys)
     if features is None:
-        taken = set(successors.values())
+        taken = {*successors.values(), *actions}
         chosen = _in_numeric_order(
             [index for index, name in enumerate(names) if index not in taken and _is_feature(name)], keys
         )
     else:
         chosen = list(dict.fromkeys(_positions(features, names, "--features")))
-    for role, index in roles.items():
+    for role, index in [*roles.items(), *(("action", index) for index in actions)]:
         if role != "step" and index in chosen:
             raise InputError(f'"{names[index]}" is the log\'s {role} column, so it cannot be a feature.')
     if not chosen:
         raise InputError(f"The log has no feature column among {abridge(names)}. Name the features with --features.")
-    used = {*chosen, *roles.values()}
+    used = {*chosen, *actions, *roles.values()}
     complete = not plain and all(index in successors and successors[index] not in used for index in chosen)
     next_features = [successors[index] for index in chosen] if complete else []
     used.update(next_features)
@@ -152,7 +162,15 @@ def find_layout(
     clocks = [] if "step" in roles or plain else [index for index in left_out if _CLOCK.fullmatch(keys[index])]
     labelled = set(_positions(categorical, names, "--categorical"))
     labelled.update(successors[index] for index in chosen if complete and index in labelled)
-    return Layout(roles, chosen, next_features, labelled, clocks, left_out)
+    return Layout(roles, actions, chosen, next_features, labelled, clocks, left_out)
+
+
+def _find_entries(names: Sequence[str]) -> list[int]:
+    entries: dict[int, int] = {}
+    for index, name in enumerate(names):
+        if (number := entry_number(name)) is not None and entries.setdefault(number, index) != index:
+            raise InputError(f'The columns "{names[entries[number]]}" and "{name}" name the same entry of the action.')
+    return [entries[number] for number in sorted(entries)]
 
 
 def _is_feature(name: str) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import gzip
+import io
 import re
 import zlib
 from collections.abc import Iterator
@@ -57,19 +58,19 @@ def open_delimited(path: Path, database: Database) -> Iterator[Table]:
 
 
 def _read_text(path: Path) -> str:
-    content = bytearray()
+    content = io.BytesIO()  # Unlike a bytearray, it hands over its bytes without a copy.
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             while block := file.read(MOST_LINE_BYTES):
-                content += block
+                content.write(block)
                 if len(block) == MOST_LINE_BYTES and b"\n" not in block and b"\r" not in block:
                     raise InputError(f"{path} has a line longer than the limit of {MOST_LINE_BYTES:,} bytes.")
-                if len(content) > MOST_TEXT_BYTES:
+                if content.tell() > MOST_TEXT_BYTES:
                     raise InputError(f"{path} holds over {MOST_TEXT_BYTES:,} bytes of text. Save it as Parquet.")
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is cut off, damaged or not gzipped ({error}).") from None
     # Follows a byte-order mark, or else this order. Statistical detectors mistake valid UTF-8 in tables of numbers.
-    text = UnicodeDammit(bytes(content), user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+    text = UnicodeDammit(content.getvalue(), user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
     if "\0" in text:
         raise InputError(
             f"{path} is not a text table in UTF-8, UTF-16 or Latin-1. Other formats are known by their endings: "

@@ -29,11 +29,12 @@ class Episodes:
         return np.cumsum(self.lengths) - 1
 
 
-def find_episodes(roles: Mapping[str, Column], clocks: Sequence[Column], *, reward_on_next_row: bool) -> Episodes:
-    action = roles["action"]
-    closing = is_missing(action) & is_missing(roles["reward"])
+def find_episodes(
+    actions: Sequence[Column], roles: Mapping[str, Column], clocks: Sequence[Column], *, reward_on_next_row: bool
+) -> Episodes:
+    closing = np.logical_and.reduce([is_missing(column) for column in (*actions, roles["reward"])])
     if reward_on_next_row:
-        closing = closing | action.blank
+        closing |= np.logical_and.reduce([column.blank for column in actions])
     flags = {role: read_flags(roles[role], closing) for role in FLAG_ROLES if role in roles}
     flagged = np.logical_or.reduce([np.zeros_like(closing), *flags.values()])
     if "episode" in roles:
@@ -48,7 +49,7 @@ def find_episodes(roles: Mapping[str, Column], clocks: Sequence[Column], *, rewa
     order = np.lexsort((steps, groups)) if steps is not None and "episode" in roles else np.argsort(groups, stable=True)
     last = np.append(np.diff(groups[order]) != 0, True)
     alone = last & np.append(True, last[:-1])
-    action.refuse(
+    actions[0].refuse(
         order[closing[order] & (~last | alone)], "is not an action. Only the row that closes an episode has none."
     )
 

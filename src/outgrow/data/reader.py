@@ -11,19 +11,33 @@ import numpy as np
 
 from outgrow.core.errors import InputError
 from outgrow.core.read_options import ReadOptions
-from outgrow.core.spec import Spec, abridge
+from outgrow.core.spec import Label, Spec, abridge
 from outgrow.core.storage import check_version
-from outgrow.data.actions import read_actions
-from outgrow.data.archive import ARCHIVE_ENDING, load_archive
+from outgrow.data.actions import is_continuous, read_continuous, read_discrete
+from outgrow.data.archive import ARCHIVE_ENDING, is_archive, load_archive
 from outgrow.data.cells import holds_moments, is_missing, read_numbers, twin_note
-from outgrow.data.columns import Layout, find_layout, find_roles
+from outgrow.data.columns import Layout, entry_number, find_layout, find_roles
 from outgrow.data.decimal_mark import has_decimal_commas
 from outgrow.data.endings import find_endings
 from outgrow.data.episodes import Episodes, find_episodes
 from outgrow.data.features import read_feature
 from outgrow.data.log import Log
-from outgrow.data.sources import TABLE_VERSION, open_table
+from outgrow.data.sources import PARQUET_ENDINGS, TABLE_VERSION, open_table
 from outgrow.data.table import Column, Table
+
+
+def is_log(source: object) -> bool:
+    """Whether `source` is meant as a log. A table is judged by its name alone, and may still be missing or refused."""
+    if not isinstance(source, str | os.PathLike):
+        return isinstance(source, Log) or _is_frame(source)
+    name = os.fsdecode(source).lower()
+    if name.endswith(ARCHIVE_ENDING):
+        return is_archive(source)
+    return name.removesuffix(".gz").endswith((".csv", ".tsv", *PARQUET_ENDINGS))
+
+
+def _is_frame(source: object) -> bool:
+    return hasattr(type(source), "columns") and hasattr(type(source), "iloc")
 
 
 def read_log(
@@ -48,7 +62,7 @@ def read_log(
                 raise InputError(f"{path} already records how it is to be read, so it takes no reading options.")
             return load_archive(path)
         source = path
-    elif not (hasattr(source, "columns") and hasattr(source, "iloc")):
+    elif not _is_frame(source):
         raise InputError(f"A log is a path, a pandas DataFrame or a Log, not a {type(source).__name__}.")
     with open_table(source) as table:
         _check_format(table)
@@ -70,7 +84,7 @@ def _check_format(table: Table) -> None:
 
 def _fetch(table: Table, layout: Layout, settings: ReadOptions) -> dict[int, Column]:
     roles = layout.roles
-    wanted = sorted({*roles.values(), *layout.features, *layout.next_features, *layout.clocks})
+    wanted = sorted({*roles.values(), *layout.actions, *layout.features, *layout.next_features, *layout.clocks})
     as_text = layout.categorical | ({roles["legal"]} if "legal" in roles else set())
     if table.features is not None:
         as_text, decimal_comma = set(wanted), False
@@ -84,16 +98,27 @@ def _fetch(table: Table, layout: Layout, settings: ReadOptions) -> dict[int, Col
 
 def _assemble(table: Table, layout: Layout, columns: dict[int, Column], settings: ReadOptions) -> Log:
     roles = {role: columns[index] for role, index in layout.roles.items()}
-    if not len(roles["action"].blank):
+    entries = [columns[index] for index in layout.actions]
+    action = entries[0]
+    if not len(action.blank):
         raise InputError("The log has a header and no rows.")
     clocks = [columns[index] for index in layout.clocks]
-    episodes = find_episodes(roles, clocks, reward_on_next_row=settings.reward_on_next_row)
+    episodes = find_episodes(entries, roles, clocks, reward_on_next_row=settings.reward_on_next_row)
     endings, notes = find_endings(episodes)
     rewards = _read_rewards(roles["reward"], episodes, settings.reward_on_next_row)
-    names, actions, legal = read_actions(
-        roles["action"], roles.get("legal"), episodes.rows, categorical=layout.roles["action"] in layout.categorical
-    )
-    notes += twin_note(roles["action"].name, names)
+    if is_continuous(action, episodes.rows, categorical=not layout.categorical.isdisjoint(layout.actions)):
+        actions = read_continuous(entries, roles.get("legal"), episodes.rows, plain=table.features is not None)
+        names: Sequence[Label] = [entry.name for entry in entries]
+        legal, bounds = None, tuple((float(values.min()), float(values.max())) for values in actions.T)
+        if entry_number(action.name) is None:
+            notes.append(
+                f'Column "{action.name}" has fractions, so it was read as a continuous action. '
+                f'If these are a few fixed settings, pass --categorical "{action.name}".'
+            )
+    else:
+        names, actions, legal = read_discrete(action, roles.get("legal"), episodes.rows)
+        bounds = None
+        notes += twin_note(action.name, names)
 
     successors = dict(zip(layout.features, layout.next_features, strict=False))
     dated = {index for index in layout.features if index not in layout.categorical and holds_moments(columns[index])}
@@ -112,12 +137,12 @@ def _assemble(table: Table, layout: Layout, columns: dict[int, Column], settings
         notes += twin_note(feature.name, feature.categories or ())
     finals[np.isnan(finals).any(axis=1)] = np.nan
 
-    notes += _final_state_notes(episodes, roles, [table.names[index] for index in layout.next_features])
+    notes += _final_state_notes(episodes, action, [table.names[index] for index in layout.next_features])
     unused = sorted({*layout.left_out, *layout.features, layout.roles.get("step", chosen[0])} - {*chosen})
     if unused:
         shown = abridge([table.names[index] or f"unnamed column {index + 1}" for index in unused], most=50)
         notes.append(f"Not used as features: {shown}. To choose the features yourself, pass --features.")
-    spec = Spec(tuple(features), tuple(names), masked=legal is not None)
+    spec = Spec(tuple(features), tuple(names), masked=legal is not None, bounds=bounds)
     return Log(spec, observations, actions, rewards, episodes.lengths, endings, finals, legal, tuple(notes))
 
 
@@ -139,7 +164,7 @@ def _read_rewards(column: Column, episodes: Episodes, on_next_row: bool) -> np.n
     return read_numbers(column, rows).astype(np.float32)
 
 
-def _final_state_notes(episodes: Episodes, roles: dict[str, Column], next_names: list[str]) -> list[str]:
+def _final_state_notes(episodes: Episodes, action: Column, next_names: list[str]) -> list[str]:
     notes = [f"Final observations were taken from {abridge(next_names)}."] if next_names else []
     closed = episodes.closing_rows >= 0
     if closed.any():
@@ -148,6 +173,6 @@ def _final_state_notes(episodes: Episodes, roles: dict[str, Column], next_names:
             row = int(episodes.rows[episodes.last_steps[np.argmin(closed)]])
             notes.append(
                 f"Such a row is missing from {np.sum(~closed):,} of {len(closed):,} episodes, "
-                f"first after {roles['action'].locate(row)}."
+                f"first after {action.locate(row)}."
             )
     return notes

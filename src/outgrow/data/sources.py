@@ -19,6 +19,7 @@ from outgrow.data.table import Table, name_row
 
 TABLE_VERSION = 1
 METADATA_KEY = "outgrow"
+PARQUET_ENDINGS = (".parquet", ".pq")
 _NUMERIC_TYPES = {"boolean", "float", "double", "decimal"} | {
     sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint", "hugeint")
 }
@@ -35,7 +36,7 @@ def open_table(source: Any) -> Iterator[Table]:
         with open_database() as database:
             if not isinstance(source, Path):
                 yield _from_frame(source, database)
-            elif source.suffix.lower() in (".parquet", ".pq"):
+            elif source.suffix.lower() in PARQUET_ENDINGS:
                 yield _from_parquet(source, database)
             else:
                 with open_delimited(source, database) as table:

@@ -13,8 +13,9 @@ import numpy as np
 from outgrow.core.errors import InputError
 from outgrow.core.spec import UNSEEN, Label
 from outgrow.core.storage import PathLike, atomic_write
+from outgrow.data.actions import is_one_hot
 from outgrow.data.archive import ARCHIVE_ENDING, check_log, save_archive
-from outgrow.data.columns import role_of
+from outgrow.data.columns import entry_number, role_of
 from outgrow.data.database import literal, open_database
 from outgrow.data.limits import MOST_COLUMNS, check_limit
 from outgrow.data.log import Ending, Log
@@ -59,20 +60,24 @@ def write_log(log: Log, path: PathLike) -> None:
 
 
 def _check_fits_table(log: Log, *, text: bool) -> None:
-    if log.spec.continuous:
-        raise InputError(f"A table holds discrete actions only. Save the log as {ARCHIVE_ENDING}.")
     advice = f"Save the log as {'.parquet or ' if text else ''}{ARCHIVE_ENDING}."
-    names, seen = log.spec.feature_names, set()
-    check_limit("The log", len(names) + 6, MOST_COLUMNS, "columns")
+    names, continuous, seen = log.spec.feature_names, log.spec.continuous, set()
+    check_limit("The log", len(names) + log.actions[0].size + 5, MOST_COLUMNS, "columns")
+    if text and continuous and is_one_hot(log.actions):
+        raise InputError(f"In a text table, these continuous actions would look like a one-hot coding. {advice}")
     for name in names:
+        reserved = role_of(name) not in (None, "step") or (continuous and entry_number(name) is not None)
         # DuckDB would rename one of two columns that differ only in case.
-        if role_of(name) not in (None, "step") or name.lower() in seen or not name or "\0" in name:
+        if reserved or name.lower() in seen or not name or "\0" in name:
             raise InputError(f"A table cannot have a feature called {name!r}. Rename it, or use {ARCHIVE_ENDING}.")
         seen.add(name.lower())
     for column in log.spec.categorical:
         if (log.observations[:, column] == UNSEEN).any():
             raise InputError(f'Feature "{names[column]}" has values without a label. Use {ARCHIVE_ENDING}.')
-    for labels in (log.spec.actions, *(feature.categories or () for feature in log.spec.features)):
+    for labels in (
+        () if continuous else log.spec.actions,
+        *(feature.categories or () for feature in log.spec.features),
+    ):
         words = [label for label in labels if isinstance(label, str)]
         if 0 < len(words) < len(labels):
             raise InputError(
@@ -100,7 +105,10 @@ def _plain_columns(log: Log, *, text: bool) -> dict[str, np.ndarray]:
     for feature, values in zip(log.spec.features, log.observations.T, strict=True):
         labels = feature.categories
         columns[feature.name] = _numbers(values, text) if labels is None else _labels(labels)[values.astype(np.int64)]
-    columns["action"] = _labels(log.spec.actions)[log.actions]
+    if log.spec.continuous:
+        columns |= {f"action_{index}": _numbers(values, text) for index, values in enumerate(log.actions.T)}
+    else:
+        columns["action"] = _labels(log.spec.actions)[log.actions]
     columns["reward"] = _numbers(log.rewards, text)
     for ending in (Ending.TERMINATED, Ending.TRUNCATED):
         flags = columns[ending.name.lower()] = np.zeros(log.steps, np.int8 if text else bool)
