@@ -76,6 +76,7 @@ OURS = Side("outgrow", Path(sys.executable), HERE / "ours.py", ("outgrow", "jax"
 TORCH_SETUPS = ({"threads": 1}, {"threads": 2})
 D3RLPY = Peer("d3rlpy", "d3rlpy_offline.py", TORCH_SETUPS)
 STABLE_BASELINES3 = Peer("stable-baselines3", "stable_baselines3_online.py", TORCH_SETUPS)
+IMITATION = Peer("imitation", "imitation_dagger.py", tuple({"threads": 1, "envs": envs} for envs in (4, 20)))
 REJAX = Peer(
     "rejax",
     "rejax_compiled.py",
@@ -98,12 +99,25 @@ ONLINE = COMMON | {
     "learning_starts": 1_000,
     "epsilon": 0.1,
 }
+# The teacher is `observation @ teacher_weights > 0`. It drives the first round, and the learner the rest.
+DAGGER = {
+    "kind": "dagger",
+    "env": "CartPole-v1",
+    "envs": 20,
+    "hidden": [64, 64],
+    "batch_size": 32,
+    "steps": 50_000,
+    "rounds": 10,
+    "updates_per_round": 500,
+    "teacher_weights": [0.1, 0.5, 10, 2],
+}
 ROWS = {
     "offline-64": Row(D3RLPY, 30, "updates", OFFLINE),
     "offline-256": Row(D3RLPY, 6, "updates", OFFLINE | {"hidden": [256, 256]}),
-    "offline-64-full": Row(D3RLPY, 12, "updates", OFFLINE, extra={"n_step": 10, "replay": "prioritised"}),
+    "offline-64-full": Row(D3RLPY, 12, "updates", OFFLINE, extra={"n_step": 10, "replay": "prioritized"}),
     "online-gymnasium": Row(STABLE_BASELINES3, 4, "steps", ONLINE),
     "online-compiled": Row(REJAX, 2, "steps", ONLINE | {"kind": "compiled", "steps": 16_000}),
+    "dagger": Row(IMITATION, 10, "samples", DAGGER),
 }
 
 

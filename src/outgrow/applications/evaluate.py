@@ -11,7 +11,7 @@ from outgrow.applications.progress import progress_display
 from outgrow.applications.sources import Sources, open_sources
 from outgrow.core.settings import Count, Natural, checked
 from outgrow.core.types import Player
-from outgrow.data.log import Log
+from outgrow.data.reader import is_log
 from outgrow.evaluation.episodes import play
 from outgrow.evaluation.verdict import Verdict, judge
 from outgrow.teachers.opening import open_teacher
@@ -59,11 +59,3 @@ def compare(student: Player, sources: Sources, episodes: int, seed: int, purpose
             verdict = judge(returns, None, None)
     notes = (f"The teacher's figure is that of the best of {len(teachers)}.",) if len(teachers) > 1 else ()
     return replace(verdict, notes=sources.notes + notes + verdict.notes)
-
-
-def is_log(source: Any) -> bool:
-    return (
-        isinstance(source, Log)
-        or hasattr(source, "iloc")
-        or str(source).lower().endswith((".csv", ".gz", ".tsv", ".parquet"))
-    )

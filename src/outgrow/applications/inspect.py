@@ -10,7 +10,7 @@ import numpy as np
 from outgrow.applications.sources import open_sources
 from outgrow.core.spec import Label, abridge
 from outgrow.data.log import Ending
-from outgrow.evaluation.verdict import figure
+from outgrow.evaluation.verdict import figure, span
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Summary:
         lines = [
             f"steps     {self.steps:,}",
             f"episodes  {self.episodes:,}: {endings}",
-            f"return    mean {figure(self.mean_return)}, from {figure(self.lowest_return)} to {figure(self.highest_return)}",
+            f"return    mean {figure(self.mean_return)}, from {span((self.lowest_return, self.highest_return))}",
             f"features  {abridge(features, 40)}",
             f"actions   {abridge(actions, 40)}",
         ]

@@ -22,7 +22,8 @@ class Recipe:
     """The default budget of environment steps. 0 for an algorithm that never trains online."""
 
 
-_AGGREVATED = PolicySettings()
+# Fitted values say little about states far below the teacher's level, so the teacher helps the learner out of them.
+_AGGREVATED = PolicySettings(teacher_share=0.8, mixing_fraction=0.5, max_kl=0.01, damping=0.1)
 _GRADIENT = PolicySettings(label="own-values", horizon=0)
 
 RECIPES = {
@@ -62,7 +63,7 @@ RECIPES = {
     ),
     "aggrevate": Recipe(
         "AggreVaTe: cost-sensitive training on the teacher's values from all rounds.",
-        PolicySettings(aggregate=True, step="minibatch"),
+        replace(_AGGREVATED, aggregate=True, step="minibatch"),
         needs=("env", "teacher"),
         may_use=("log",),
         steps=500_000,
@@ -83,7 +84,7 @@ RECIPES = {
     ),
     "surpass": Recipe(
         "Imitate while behind, and take clipped steps over the better of the teachers' and the learner's values.",
-        PolicySettings(label="best-values", horizon=0, step="clipped", imitation_weight=3.0, rollout_share=0.25),
+        PolicySettings(label="best-values", horizon=0, step="clipped", imitation_weight=3.0, rollout_share=0.25, gamma=0.997),
         needs=("env",),
         may_use=("log", "teacher"),
         updates=2_000,

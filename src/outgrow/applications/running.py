@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from outgrow.applications.job import Job
@@ -23,6 +24,8 @@ def run_job(
     job: Job, updates: int | None, steps: int | None, out: PathLike | None, progress: bool, judge: Judge | None = None
 ) -> tuple[Training, Verdict | None]:
     updates, steps = job.lengths(updates, steps)
+    # A buffer larger than the run would only make checkpoints large.
+    job = replace(job, settings=replace(job.settings, buffer_size=min(job.settings.buffer_size, steps or 1)))
     plan = job.plan(updates, steps)
 
     def run(folder: RunFolder | None) -> tuple[Course, Training, Verdict | None]:

@@ -31,13 +31,15 @@ class Settings:
     learning_rate: Weight = 1e-3
     """Adam's step size at the start of a phase."""
     learning_rate_decay: Share = 0.95
-    """The share of the step size that is gone by the end of the last phase."""
+    """The share of the step size that is gone by the end of a phase."""
     batch_size: Count = 128
     """Rows in one gradient step."""
     gamma: Share = 0.99
     """The discount, γ."""
     n_envs: Count = 16
     """Copies of the environment that run side by side."""
+    buffer_size: Count = 500_000
+    """The most steps of the learner's own experience to keep. A log is kept apart, and whole."""
     eval_share: Annotated[float, 0, 0.9] = 0.15
     """The share of the steps kept for scoring snapshots. At 0 the last policy is returned, not the best."""
 
@@ -93,8 +95,6 @@ class QSettings(Settings):
 
     replay: Literal["uniform", "prioritized"] = "uniform"
     """How rows are drawn."""
-    buffer_size: Count = 500_000
-    """Rows of the learner's own experience to keep. Demonstrations are kept apart and never dropped."""
     priority_exponent: Share = 0.4
     """α: a row's priority is its absolute TD error plus a constant, to this power."""
     priority_constant: Annotated[float, 1e-9, math.inf] = 0.001
@@ -102,7 +102,7 @@ class QSettings(Settings):
     demo_priority_constant: Annotated[float, 1e-9, math.inf] = 1.0
     """The constant for demonstrations: their bonus."""
     importance_exponent: Share = 0.6
-    """β at the start of the last phase. It rises to 1."""
+    """β at the start of a phase. It rises to 1."""
 
     train_freq: Count = 4
     """Environment steps per update, however many environments run."""
@@ -141,8 +141,6 @@ class PolicySettings(Settings):
     """How slowly later steps fade from advantages and value targets."""
     aggregate: bool = False
     """Train on all rounds so far, not just the last."""
-    buffer_size: Count = 500_000
-    """The most rows to aggregate."""
 
     step: Literal["natural", "plain", "minibatch", "clipped"] = "natural"
     """One natural or plain gradient step a round, or several on minibatches, with or without a clipped ratio."""

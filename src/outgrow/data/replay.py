@@ -79,8 +79,8 @@ def replay_of(log: Log) -> Replay:
     rows = Transition(
         log.observations, log.legal, log.actions, log.rewards, next_observation, next_legal, terminated, truncated
     )
-    one_lane = jax.tree.map(lambda column: column[:, None], (rows, has_outcome))
-    return Replay(*one_lane, cursor=np.int32(0), filled=np.int32(log.steps))
+    one_lane = jax.tree.map(lambda column: column[:, None], rows)
+    return Replay(one_lane, has_outcome[:, None], cursor=np.int32(0), filled=np.int32(log.steps))
 
 
 def append(ring: Replay, segment: Transition) -> tuple[Replay, Array]:

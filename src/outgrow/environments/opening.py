@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import gymnasium
 import numpy as np
@@ -14,7 +14,7 @@ from outgrow.core.errors import InputError
 from outgrow.core.types import Env
 from outgrow.environments.gymnasium_env import GymnasiumEnv
 
-EnvSource = str | gymnasium.Env | gymnasium.vector.VectorEnv | Callable[[], gymnasium.Env]
+EnvSource: TypeAlias = str | gymnasium.Env | gymnasium.vector.VectorEnv | Callable[[], gymnasium.Env]
 
 FALLBACK_LIMIT = 1000
 _ADVICE = "Pass its id, or a function that makes one environment."

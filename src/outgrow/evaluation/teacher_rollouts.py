@@ -55,7 +55,7 @@ class RolledOut:
         action, memory, _ = self.teacher.act(None, memory, lanes, words[:, 2:])
         values = np.zeros((len(words), len(self.env.spec.actions)), np.float32)
         valued = np.zeros(len(words), bool)
-        for lane in np.flatnonzero(uniform(words[:, 0]) < self.chance):
+        for lane in np.flatnonzero(uniform(words[:, 0]) < self.chance).tolist():
             tried = np.arange(values.shape[1]) if lanes.legal is None else np.flatnonzero(lanes.legal[lane])
             if len(tried) * self.horizon <= self.meter.allowance:
                 values[lane, tried] = self._returns(lanes, lane, tried, memory[lane], int(words[lane, 1]))

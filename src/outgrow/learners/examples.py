@@ -60,7 +60,7 @@ def in_windows(ticks: Examples, window: int) -> Examples:
     """Regroup examples shaped [ticks, lanes, ...]."""
 
     def cut(column: Array) -> Array:
-        return column.swapaxes(0, 1).reshape(-1, window, *column.shape[2:])
+        return (column if window == 1 else column.swapaxes(0, 1)).reshape(-1, window, *column.shape[2:])
 
     windows = jax.tree.map(cut, ticks)
     return windows._replace(memory=None if windows.memory is None else windows.memory[:, 0])
@@ -72,9 +72,11 @@ def empty_pool(template: Examples, capacity: int) -> Pool:
 
 
 def add_to(pool: Pool, new: Examples) -> Pool:
-    """Keep the windows that carry a label. Roll-outs label only a few."""
-    capacity = len(pool.examples.ends)
-    labelled = (new.advised if new.scores is None else new.scores.weight).any(axis=1)
-    places = jnp.where(labelled, (pool.cursor + labelled.cumsum() - 1) % capacity, capacity)
+    """Keep the windows that carry a label. A teacher's action labels all of them, and roll-outs only a few."""
+    capacity, count = len(pool.examples.ends), len(new.ends)
+    places = (pool.cursor + jnp.arange(count)) % capacity
+    if new.scores is not None:
+        labelled = new.scores.weight.any(axis=1)
+        places, count = jnp.where(labelled, (pool.cursor + labelled.cumsum() - 1) % capacity, capacity), labelled.sum()
     examples = jax.tree.map(lambda old, rows: old.at[places].set(rows, mode="drop"), pool.examples, new)
-    return Pool(examples, (pool.cursor + labelled.sum()) % capacity, jnp.minimum(pool.size + labelled.sum(), capacity))
+    return Pool(examples, (pool.cursor + count) % capacity, jnp.minimum(pool.size + count, capacity))

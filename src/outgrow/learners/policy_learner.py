@@ -211,8 +211,8 @@ class PolicyLearner:
             log_probability = self.distribution.log_probability(notes["outputs"], steps.legal, notes["proposal"])
             scores = Scores(advantage, notes["proposal"], log_probability, weight)
         if self.teachers:
-            ticks, lanes = jnp.indices(best_teacher.shape)
-            advice, advised = (notes[name][ticks, lanes, best_teacher] for name in ("advice", "asked"))
+            chosen = (*jnp.indices(best_teacher.shape), best_teacher) if self.teachers > 1 else np.s_[:, :, 0]
+            advice, advised = notes["advice"][chosen], notes["asked"][chosen]
         ends = steps.terminated | steps.truncated
         examples = Examples(steps.observation, steps.legal, ends, advice, advised, scores, notes.get("memory"))
         return state, in_windows(examples, self.window)

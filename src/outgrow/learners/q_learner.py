@@ -26,6 +26,7 @@ from outgrow.learners.legality import learn_legality, start_legality
 from outgrow.learners.q_update import Batch, q_update
 from outgrow.maths.choice import by_lane
 from outgrow.maths.distributions import distribution_of
+from outgrow.maths.q_losses import double_q_target
 from outgrow.networks.network import Network, Parameters
 from outgrow.networks.scaler import Scaler
 from outgrow.policy.actors import Exploring, NetworkActor, RandomActor, Weights
@@ -203,7 +204,12 @@ class QLearner:
         return from_demos or from_own
 
     def _batches(self, state: QState, sample: Sample, draw: Draw, knobs: Knobs) -> Batch:
-        flat = Batch(sample, self.network(state.target, sample.next_observation), draw.is_demo, draw.oversampling)
+        """The round's batches. Their targets come from the networks as they are now, in two large products."""
+        online, target = (self.network(one, sample.next_observation) for one in (state.trained.parameters, state.target))
+        targets = double_q_target(sample.reward, sample.discount, online, target, sample.next_legal)
+        flat = Batch(
+            sample.observation, sample.legal, sample.action, targets, sample.has_outcome, draw.is_demo, draw.oversampling
+        )
         batches = jax.tree.map(lambda array: array.reshape(-1, self.settings.batch_size, *array.shape[1:]), flat)
         exponent = knobs["importance_exponent"] if self._is_prioritized else 0
         return batches._replace(importance=importance_weights(batches.importance, exponent))

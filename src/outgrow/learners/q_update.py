@@ -9,19 +9,21 @@ import jax.numpy as jnp
 
 from outgrow.core.settings import QSettings
 from outgrow.core.types import Array
-from outgrow.data.replay import Sample
 from outgrow.learners.adam import Trained
 from outgrow.learners.learner import Knobs
 from outgrow.maths.choice import value_of
-from outgrow.maths.q_losses import double_q_target, large_margin_loss, td_penalty
+from outgrow.maths.q_losses import large_margin_loss, td_penalty
 from outgrow.networks.network import Network, Parameters
 
 
 class Batch(NamedTuple):
-    sample: Sample
-    """With features and rewards already scaled."""
-    target_values: Array
-    """The target network's values of `sample.next_observation`."""
+    observation: Array
+    """Already scaled."""
+    legal: Array | None
+    action: Array
+    targets: Array
+    """[rows, horizons]: the one-step target and, if n > 1, the n-step target."""
+    has_outcome: Array
     is_demo: Array
     importance: Array
 
@@ -37,14 +39,11 @@ def q_loss(
     parameters: Parameters, network: Network, settings: QSettings, knobs: Knobs, batch: Batch
 ) -> tuple[Array, Report]:
     """One-step loss + n-step loss + λ·margin loss on demonstrations + L2."""
-    sample = batch.sample
-    next_values = network(jax.lax.stop_gradient(parameters), sample.next_observation)
-    targets = double_q_target(sample.reward, sample.discount, next_values, batch.target_values, sample.next_legal)
-    values = network(parameters, sample.observation)
-    errors = jnp.where(sample.has_outcome[:, None], targets - value_of(values, sample.action)[:, None], 0)
+    values = network(parameters, batch.observation)
+    errors = jnp.where(batch.has_outcome[:, None], batch.targets - value_of(values, batch.action)[:, None], 0)
     penalties = td_penalty(errors, huber=settings.td_loss == "huber")
     td_loss = penalties[:, 0] + knobs["n_step_weight"] * penalties[:, 1:].sum(axis=1)
-    margin_loss = batch.is_demo * large_margin_loss(values, sample.action, knobs["margin"], sample.legal)
+    margin_loss = batch.is_demo * large_margin_loss(values, batch.action, knobs["margin"], batch.legal)
     loss = (batch.importance * (td_loss + knobs["imitation_weight"] * margin_loss)).mean()
     size = sum((array**2).sum() for array in parameters.values())
     return loss + knobs["l2"] * size, Report(errors[:, 0], loss, margin_loss.mean())

@@ -59,7 +59,7 @@ class Network:
         parameters = {}
         for name, shape in self.shapes.items():
             fan_in = shape[0] if name.startswith("weight") and name != "weight0" else len(self.categories)
-            bound = np.sqrt(3 / fan_in)
+            bound = (3 / fan_in) ** 0.5
             # Random biases in the first layer spread its kinks over the input's range, away from the origin.
             if name.startswith("bias") and name != "bias0":
                 bound = 0.0

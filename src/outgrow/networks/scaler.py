@@ -10,7 +10,7 @@ from outgrow.core.spec import Spec
 from outgrow.core.types import Array
 
 LINEAR_RANGE = 4.0
-"""Past this many standard deviations growth is logarithmic, since a better policy visits states that no log shows."""
+"""Past this many standard deviations a feature grows as its root, as a better policy goes where no log has been."""
 
 
 class Scaler(NamedTuple):
@@ -26,8 +26,9 @@ class Scaler(NamedTuple):
         constant = deviation <= 1e-6 * np.abs(mean)
         scale = np.where(constant, np.maximum(np.abs(mean), 1), deviation)
         numeric = np.array([feature.categories is None for feature in spec.features])
-        return cls(mean.astype(np.float32), (LINEAR_RANGE * scale).astype(np.float32), numeric)
+        return cls(mean.astype(np.float32), scale.astype(np.float32), numeric)
 
     def __call__(self, rows: Array) -> Array:
         xp = rows.__array_namespace__()
-        return xp.where(self.numeric, LINEAR_RANGE * xp.arcsinh((rows - self.shift) / self.scale), rows)
+        standard = (rows - self.shift) / self.scale
+        return xp.where(self.numeric, standard / xp.sqrt(1 + abs(standard) * (1 / LINEAR_RANGE)), rows)

@@ -88,7 +88,7 @@ class Policy:
 
     @classmethod
     def from_tree(cls, tree: Tree) -> Policy:
-        network = Network(**{key: tuple(v) if isinstance(v, list) else v for key, v in tree["network"].items()})
+        network = Network(**tree["network"] | {name: tuple(tree["network"][name]) for name in ("categories", "hidden")})
         if {name: array.shape for name, array in tree["parameters"].items()} != network.shapes:
             raise ValueError("the weights do not fit the network")
         spec = Spec.from_json(tree["spec"])

@@ -49,8 +49,9 @@ class Engine:
             first_round = self.offline_rounds
         updates = np.diff(edges).astype(np.int32)
         numbers = [{name: np.float32(value) for name, value in own.items()} for own in knobs]
-        blank = np.zeros(len(learner.metrics) + len(TALLIES), np.float32)
-        members = [member._replace(totals=_on_device(blank)) for member in members]
+        totals, tallies = np.zeros(len(learner.metrics), np.float32), np.zeros(len(TALLIES), np.float32)
+        place = _on_device if setup.compiles else np.array
+        members = [member._replace(totals=_on_device(totals), tallies=place(tallies)) for member in members]
         for done in range(0, len(updates), ROUNDS_PER_CALL):
             members = self._run(setup, numbers, members, first_round + done, updates[done : done + ROUNDS_PER_CALL])
         if online:
@@ -59,7 +60,7 @@ class Engine:
             self.members = [old._replace(state=new.state) for old, new in zip(self.members, members, strict=True)]
             self.offline_rounds += len(updates)
         self.updates += int(updates.sum())
-        return [self._figures(np.asarray(member.totals).tolist(), int(updates.sum())) for member in members]
+        return [self._figures(member, int(updates.sum())) for member in members]
 
     def _go_online(self) -> None:
         assert self.env is not None
@@ -88,7 +89,8 @@ class Engine:
         )
         return run_rounds(setup, self.demos, knobs, members, rounds, count)
 
-    def _figures(self, totals: list[float], updates: int) -> dict[str, float]:
+    def _figures(self, member: Member, updates: int) -> dict[str, float]:
+        totals = np.concatenate([member.totals, member.tallies]).tolist()
         sums = dict(zip(self.learner.metrics + TALLIES, totals, strict=True))
         check_advice(sums["faults"], self.teachers)
         figures = {name: sums[name] / updates for name in self.learner.metrics if updates}
@@ -102,8 +104,8 @@ class Engine:
     def _placed(self, state: Tree, cursor: Cursor, acting: Tree) -> Member:
         """A member whose cursor and acting parameters lie where playing happens."""
         if Setup(self.learner, self.actor, self.env).compiles:
-            return Member(_on_device(state), None, _on_device(cursor), _on_device(acting))
-        return Member(_on_device(state), None, cursor, jax.tree.map(np.array, acting))
+            return Member(_on_device(state), cursor=_on_device(cursor), acting=_on_device(acting))
+        return Member(_on_device(state), cursor=cursor, acting=jax.tree.map(np.array, acting))
 
     def save(self) -> Tree:
         def save_member(member: Member) -> Tree:

@@ -33,7 +33,7 @@ class Plan:
 
 def make_plan(*, updates: int, steps: int, round_steps: int | None, surveyed_players: int, eval_share: float) -> Plan:
     """`steps` bounds every use of the environment. `round_steps` is None if none of them are for training."""
-    survey = min(MOST_SURVEY_STEPS, -(-steps // 20)) if surveyed_players else 0
+    survey = min(MOST_SURVEY_STEPS, -(-steps // 40)) if surveyed_players else 0
     available, training = steps - survey * surveyed_players, 0
     if round_steps is not None:
         training = int(available * (1 - eval_share)) // round_steps * round_steps

@@ -34,14 +34,17 @@ class Member(NamedTuple):
 
     state: Tree
     totals: Array = None
-    """Since the chunk began: the sums of the learner's metrics, then the `TALLIES`."""
+    """The sums of the learner's metrics since the chunk began."""
+    tallies: Array = None
+    """The sums of the `TALLIES` since the chunk began."""
     cursor: Cursor | None = None
     acting: Tree = None
     """The parameters to play the next round with, for a learner that tolerates lag."""
 
 
 class Round(NamedTuple):
-    play_words: Array | None
+    play_words: Array
+    """None offline."""
     learn_words: Array
     updates: Array
 
@@ -52,14 +55,15 @@ def run_rounds(setup: Setup, demos: Tree, knobs: list[Knobs], members: list[Memb
         return _run_compiled(setup, demos, knobs, members, rounds, count)
     finished = []
     for index, member in enumerate(members):
-        for round in zip(*_of_member(rounds, index), strict=True):
-            member = _run_round(setup, demos, knobs[index], member, Round(*round))
+        play_words, learn_words, updates = _of_member(rounds, index)
+        for round in map(Round, play_words, learn_words, updates):
+            member = _run_round(setup, demos, knobs[index], member, round)
         finished.append(member)
     return finished
 
 
 def _run_round(setup: Setup, demos: Tree, knobs: Knobs, member: Member, round: Round) -> Member:
-    (learner, actor, env), (state, totals, cursor, acting) = setup, member
+    (learner, actor, env), (state, totals, tallies, cursor, acting) = setup, member
     xp, segment = jnp if setup.compiles else np, None
 
     def newest() -> Tree:
@@ -68,6 +72,7 @@ def _run_round(setup: Setup, demos: Tree, knobs: Knobs, member: Member, round: R
     if env is not None and actor is not None and cursor is not None:
         weights = learner.acting_weights(acting if learner.tolerates_lag else newest(), knobs)
         cursor, segment = unroll(env, actor, weights, cursor, round.play_words)
+        tallies = tallies + _tally(segment)
         # On the host, fetching waits for the previous round's learning. Doing it after play lets the two overlap.
         acting = newest() if learner.tolerates_lag else None
     # The knobs travel as one array, because each argument costs a transfer on every round.
@@ -75,7 +80,7 @@ def _run_round(setup: Setup, demos: Tree, knobs: Knobs, member: Member, round: R
     state, totals = _learn(
         learner, tuple(knobs), state, totals, demos, packed, segment, round.learn_words, round.updates
     )
-    return Member(state, totals, cursor, acting)
+    return Member(state, totals, tallies, cursor, acting)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1), donate_argnums=(2, 3))
@@ -91,14 +96,14 @@ def _learn(
     updates: Array,
 ) -> tuple[Tree, Array]:
     state, sums = learner.learn(state, demos, dict(zip(knob_names, knob_values, strict=True)), segment, words, updates)
-    return state, totals + jnp.concatenate([sums, jnp.zeros(len(TALLIES)) if segment is None else _tally(segment)])
+    return state, totals + sums
 
 
 def _tally(segment: Segment) -> Array:
     ended, notes = segment.steps.terminated | segment.steps.truncated, segment.notes
-    unassisted = ended & ~notes.get("assisted", np.False_)
-    counts = [jnp.where(unassisted, segment.earned, 0), unassisted, ended, notes.get("asked", 0), notes.get("fault", 0)]
-    return jnp.stack([jnp.sum(count, dtype=jnp.float32) for count in counts])
+    unassisted, nothing = ended & ~notes.get("assisted", np.False_), np.zeros(0)
+    counts = segment.earned * unassisted, unassisted, ended, notes.get("asked", nothing), notes.get("fault", nothing)
+    return ended.__array_namespace__().array([count.sum() for count in counts], np.float32)
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=3)

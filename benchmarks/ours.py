@@ -1,0 +1,76 @@
+"""Outgrow's side of the speed benchmark. It uses only public calls."""
+
+import numpy as np
+from peers.timing import Job, read_job, report
+
+import outgrow
+
+CALL_UPDATES = 10_000
+CALL_STEPS = 100_000
+SURVEY_STEPS = 2_700
+"""Room in DAgger's budget for the play that sets its scales."""
+
+
+def q_settings(job: Job) -> Job:
+    # Like the peers, it neither scores snapshots nor shows progress.
+    return {"hidden": job["hidden"], "batch_size": job["batch_size"], "eval_share": 0, "progress": False}
+
+
+def time_offline(job: Job) -> None:
+    """DQfD, so the margin loss is computed as well, which the peer does not do."""
+    log = outgrow.read_log(job["log"])
+    options = {"n_step": job["n_step"], "replay": job["replay"], "target_period": job["target_update_interval"]}
+    agent = outgrow.DQfD(**q_settings(job), **options).fit(log, updates=job["updates"])
+
+    def work() -> int:
+        before = agent.updates
+        return agent.fit(log, updates=CALL_UPDATES).updates - before
+
+    report(work, job["seconds"])
+
+
+def time_online(job: Job) -> None:
+    agent = outgrow.DoubleDQN(
+        ("gymnax:" if job["kind"] == "compiled" else "") + job["env"],
+        **q_settings(job),
+        **{name: job[name] for name in ("train_freq", "buffer_size", "learning_starts")},
+        n_envs=job["envs"],
+        n_step=1,
+        target_period=job["target_update_interval"] // job["train_freq"],
+        exploration_initial_eps=job["epsilon"],
+        exploration_final_eps=job["epsilon"],
+    ).fit_online(job["steps"])
+
+    def work() -> int:
+        before = agent.env_steps
+        return agent.fit_online(CALL_STEPS).env_steps - before
+
+    report(work, job["seconds"])
+
+
+def time_dagger(job: Job) -> None:
+    """Timed whole, compilation included. Only labelled samples count, not the steps that set the scales."""
+    train, weights = outgrow.train, np.array(job["teacher_weights"])
+    round_steps = job["steps"] // job["rounds"]
+
+    def work() -> int:
+        training = train(
+            "dagger",
+            env=job["env"],
+            teacher=lambda observation: int(observation @ weights > 0),
+            steps=job["steps"] + SURVEY_STEPS,
+            n_envs=job["envs"],
+            round_steps=round_steps,
+            gradient_steps=job["updates_per_round"],
+            **q_settings(job),
+        )
+        if training.updates != job["rounds"] * job["updates_per_round"]:
+            raise SystemExit(f"Outgrow made {training.updates} updates, which is not the job.")
+        return round_steps * job["rounds"]
+
+    report(work, 0)
+
+
+if __name__ == "__main__":
+    job = read_job()
+    {"offline": time_offline, "online": time_online, "compiled": time_online, "dagger": time_dagger}[job["kind"]](job)
