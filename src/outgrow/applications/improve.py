@@ -6,13 +6,17 @@ from typing import Any
 
 from outgrow.applications.evaluate import EPISODES, compare
 from outgrow.applications.job import make_job
+from outgrow.applications.recipes import RECIPES
 from outgrow.applications.results import Improvement
 from outgrow.applications.running import run_job
 from outgrow.applications.sources import listed, open_sources
 from outgrow.core.errors import InputError
+from outgrow.core.settings import Count, checked
 from outgrow.core.storage import PathLike
 from outgrow.evaluation.verdict import Verdict
 from outgrow.policy.policy import Policy
+
+WANTED_UPDATES = 15_000
 
 
 def improve(
@@ -40,8 +44,10 @@ def improve(
         )
     sources = open_sources(log, env, teacher, read_options)
     # Q-learning makes the most of a log, but it can neither query a teacher nor choose a continuous action.
-    algorithm = "surpass" if sources.teachers or sources.spec.continuous else "dqfd"
-    job = make_job(algorithm, sources, {"seed": seed})
+    if sources.teachers or sources.spec.continuous:
+        job = make_job("surpass", sources, {"seed": seed})
+    else:
+        job = make_job("dqfd", sources, {"seed": seed} | _q_settings(steps))
 
     def judge(policy: Policy) -> Verdict:
         return compare(policy.player(sources.spec), sources, EPISODES, seed, "verdict", progress)
@@ -49,3 +55,9 @@ def improve(
     training, verdict = run_job(job, None, steps, out, progress, judge)
     assert verdict is not None
     return Improvement(**vars(verdict) | {"env_steps": training.env_steps}, training=training)
+
+
+def _q_settings(steps: int | None) -> dict[str, Any]:
+    """A sturdier network than `train`'s plain one, and more updates per step the fewer steps there are."""
+    budget = RECIPES["dqfd"].steps if steps is None else checked("steps", steps, Count)
+    return {"dueling": True, "layer_norm": True, "train_freq": min(max(budget // WANTED_UPDATES, 1), 8)}

@@ -84,7 +84,9 @@ RECIPES = {
     ),
     "surpass": Recipe(
         "Imitate while behind, and take clipped steps over the better of the teachers' and the learner's values.",
-        PolicySettings(label="best-values", horizon=0, step="clipped", imitation_weight=3.0, rollout_share=0.25, gamma=0.997),
+        PolicySettings(
+            label="best-values", horizon=0, step="clipped", imitation_weight=3.0, rollout_share=0.25, gamma=0.997
+        ),
         needs=("env",),
         may_use=("log", "teacher"),
         updates=2_000,

@@ -10,7 +10,7 @@ from outgrow.applications.job import Job
 from outgrow.applications.progress import progress_display
 from outgrow.applications.report import write_report
 from outgrow.applications.results import Member, Training
-from outgrow.core.errors import DivergedError, OutgrowError
+from outgrow.core.errors import DivergedError, InputError, OutgrowError
 from outgrow.core.storage import PathLike
 from outgrow.evaluation.verdict import Verdict, figure
 from outgrow.policy.policy import Policy, load
@@ -43,11 +43,14 @@ def run_job(
         if (result := folder.result()) is None:
             course, training, verdict = run(folder)
             names = {"log": job.sources.log_name, "teachers": [teacher.name for teacher in job.sources.teachers]}
+            names |= {"teacher_code": job.sources.teacher_code}
             level = course.leader.teacher_return if verdict is None else verdict.teacher_return
             result = {"training": training.to_json(), "verdict": verdict and verdict.to_json(), "teacher_return": level}
             write_report(folder, result | names)
             folder.finish(result | names)
             return training, verdict
+        if tuple(result["teacher_code"]) != job.sources.teacher_code:
+            raise InputError(f"The teacher's code has changed since the run in {out} finished. Choose another folder.")
         return _stored(folder, result)
 
 

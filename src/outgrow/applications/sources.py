@@ -26,6 +26,7 @@ class Sources:
     env: Env | None
     teachers: tuple[Teacher, ...] = ()
     log_name: str | None = None
+    teacher_code: tuple[str, ...] = ()
 
     @property
     def spec(self) -> Spec:
@@ -60,11 +61,13 @@ def open_sources(log: Any, env: Any, teacher: Any, read_options: Mapping[str, An
         return Sources(read, None, (), log_name)
     # Gymnasium takes a while to import, and work on a log alone does without it.
     from outgrow.environments.opening import open_env
-    from outgrow.teachers.opening import open_teacher
+    from outgrow.teachers.opening import code_digest, open_teacher
 
     opened = open_env(env, longest_logged=0 if read is None else int(read.lengths.max()))
     teachers = tuple(open_teacher(one, opened) for one in listed(teacher))
-    return Sources(read and align(read, opened.spec), opened, teachers, log_name)
+    return Sources(
+        read and align(read, opened.spec), opened, teachers, log_name, tuple(map(code_digest, listed(teacher)))
+    )
 
 
 def listed(teacher: Any) -> list[Any]:

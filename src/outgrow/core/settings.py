@@ -40,7 +40,7 @@ class Settings:
     """Copies of the environment that run side by side."""
     buffer_size: Count = 500_000
     """The most steps of the learner's own experience to keep. A log is kept apart, and whole."""
-    eval_share: Annotated[float, 0, 0.9] = 0.15
+    eval_share: Annotated[float, 0, 0.99] = 0.15
     """The share of the steps kept for scoring snapshots. At 0 the last policy is returned, not the best."""
 
     def updated(self, changes: Mapping[str, Any]) -> Self:

@@ -94,7 +94,7 @@ class Spec:
         # Objects keep text and large whole-number labels intact.
         dtype = object if self.categorical else None
         nested = any(part.path for part in self.parts)
-        if isinstance(observation, Mapping) or hasattr(observation, "columns"):
+        if hasattr(observation, "keys"):  # A dict, a data frame, or one of its rows.
             by_name = not nested or all(name in observation for name in self.feature_names)
             if by_name:
                 return np.stack([np.asarray(observation[name], dtype) for name in self.feature_names], axis=-1)

@@ -6,16 +6,20 @@ has a seed of its own, from which it can be replayed after a restart.
 
 from __future__ import annotations
 
+import copy
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
 
 from outgrow.core.errors import InputError
-from outgrow.core.types import Outcome, Tree
+from outgrow.core.types import Outcome, Tree, View
+from outgrow.environments.copying import Simulator, check_copies
 from outgrow.environments.spaces import spec_of
 
 
@@ -26,6 +30,8 @@ class Episode:
     simulator: gymnasium.Env
     seed: int = 0
     actions: list[Any] = field(default_factory=list)
+    latest: Any = None
+    """The raw observation that it shows now."""
 
 
 @dataclass
@@ -34,14 +40,16 @@ class HostLanes:
     observation: np.ndarray
     legal: np.ndarray | None
     live: np.ndarray
-    raw: list[Any]
     repeat: bool
+    copy_simulator: Callable[[Episode], gymnasium.Env]
+    is_fork: bool = False
 
     def raw_observation(self, lane: int) -> Any:
-        return self.raw[lane]
+        return self.episodes[lane].latest
 
     def simulator(self, lane: int) -> Any:
-        return self.episodes[lane].simulator
+        episode = self.episodes[lane]
+        return Simulator(episode.simulator, lambda: self.copy_simulator(episode))
 
 
 class GymnasiumEnv:
@@ -53,7 +61,9 @@ class GymnasiumEnv:
         first = make()
         self._idle = [first]
         self.observation_space, self.action_space = first.observation_space, first.action_space
-        declared = first.spec.max_episode_steps if first.spec else None
+        declared = (
+            first.get_wrapper_attr("_max_episode_steps") if first.has_wrapper_attr("_max_episode_steps") else None
+        )
         self.imposed_limit = None if declared else fallback_limit
         self._limit = declared or fallback_limit
         masked = _find_mask(*first.reset(seed=0)) is not None
@@ -68,8 +78,8 @@ class GymnasiumEnv:
             observation=np.empty((count, len(self.spec.features)), np.float32),
             legal=np.ones((count, len(self.spec.actions)), bool) if self.spec.masked else None,
             live=np.ones(count, bool),
-            raw=[None] * count,
             repeat=repeat,
+            copy_simulator=self._copy_simulator,
         )
         for lane, seed in enumerate(seeds):
             self._begin(lanes, lane, int(seed))
@@ -95,8 +105,30 @@ class GymnasiumEnv:
             lanes.live = lanes.live & ~(terminated | truncated)
         return lanes, outcome
 
+    def can_fork(self) -> bool:
+        return self._copy_check[0]
+
+    @property
+    def check_steps(self) -> int:
+        return self._copy_check[1]
+
+    def fork(self, lanes: HostLanes | View, indices: np.ndarray) -> HostLanes:
+        while isinstance(lanes, View):
+            lanes = cast(HostLanes | View, lanes.source)
+        episodes = [lanes.episodes[index] for index in indices]
+        return replace(
+            lanes,
+            episodes=[Episode(self._copy_simulator(one), one.seed, list(one.actions), one.latest) for one in episodes],
+            observation=lanes.observation[indices],
+            legal=None if lanes.legal is None else lanes.legal[indices],
+            live=lanes.live[indices],
+            repeat=False,
+            is_fork=True,
+        )
+
     def release(self, lanes: HostLanes) -> None:
-        self._idle += [episode.simulator for episode in reversed(lanes.episodes)]
+        if not lanes.is_fork:
+            self._idle += [episode.simulator for episode in reversed(lanes.episodes)]
 
     def save(self, lanes: HostLanes) -> Tree:
         return {
@@ -116,6 +148,30 @@ class GymnasiumEnv:
                 )
                 self._begin(lanes, lane, int(saved["seeds"][lane]))
         return lanes
+
+    @cached_property
+    def _copy_check(self) -> tuple[bool, int]:
+        space = copy.deepcopy(self.action_space)
+        space.seed(0)
+
+        def choose(raw: Any, info: Mapping[str, Any]) -> Any:
+            return (
+                space.sample() if (mask := _find_mask(raw, info)) is None else space.sample(np.asarray(mask, np.int8))
+            )
+
+        return check_copies(self._make(), choose)
+
+    def _copy_simulator(self, episode: Episode) -> gymnasium.Env:
+        """A deep copy where those work, and otherwise a replay of the episode from its seed."""
+        if self.can_fork():
+            return copy.deepcopy(episode.simulator)
+        simulator = self._make()
+        raw = simulator.reset(seed=episode.seed)[0]
+        for action in episode.actions:
+            raw = simulator.step(self._raw_action(action))[0]
+        if not data_equivalence(raw, episode.latest, exact=True):
+            raise InputError(f"{self.name} can neither be copied nor replayed from its seed")
+        return simulator
 
     def _begin(self, lanes: HostLanes, lane: int, seed: int) -> None:
         episode = lanes.episodes[lane]
@@ -138,7 +194,7 @@ class GymnasiumEnv:
 
     def _show(self, lanes: HostLanes, lane: int, raw: Any, info: Mapping[str, Any], *, ended: bool) -> None:
         # Assignment copies, so an environment may reuse its own arrays.
-        lanes.raw[lane] = raw
+        lanes.episodes[lane].latest = raw
         if self._is_flat:
             lanes.observation[lane] = np.asarray(raw).ravel()
         else:

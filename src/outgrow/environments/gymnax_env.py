@@ -11,7 +11,7 @@ import numpy as np
 
 from outgrow.core.errors import InputError, missing_extra
 from outgrow.core.settings import check_choice
-from outgrow.core.types import Array, Outcome, Tree
+from outgrow.core.types import Array, Outcome, Tree, View
 from outgrow.environments.spaces import spec_of
 
 
@@ -32,6 +32,7 @@ class CompiledLanes(NamedTuple):
 
 class GymnaxEnv:
     traceable = True
+    check_steps = 0
 
     def __init__(self, name: str, task: Any, parameters: Any) -> None:
         from gymnax.environments.spaces import gymnax_space_to_gym_space as convert
@@ -54,7 +55,9 @@ class GymnaxEnv:
     @functools.partial(jax.jit, static_argnums=0)
     def step(self, lanes: CompiledLanes, actions: Array, seeds: Array) -> tuple[CompiledLanes, Outcome]:
         def step_one(seed: Array, state: Tree, action: Array) -> Tree:
-            return self._task.step(jax.random.key(seed), state, action.reshape(self.action_space.shape), self._parameters)
+            return self._task.step(
+                jax.random.key(seed), state, action.reshape(self.action_space.shape), self._parameters
+            )
 
         raw, state, reward, terminated, truncated, info = jax.vmap(step_one)(seeds, lanes.state, actions)
         raw, state = jax.tree.map(lambda new, old: jnp.array(new, old.dtype), (raw, state), (lanes.raw, lanes.state))
@@ -64,6 +67,15 @@ class GymnaxEnv:
         outcome = Outcome(reward, self._rows(info["final_observation"]), None, terminated, truncated)
         live = lanes.repeat | (lanes.live & ~(terminated | truncated))
         return CompiledLanes(self._rows(raw), live, raw, state, lanes.repeat), outcome
+
+    def can_fork(self) -> bool:
+        return True
+
+    def fork(self, lanes: Any, indices: Array) -> CompiledLanes:
+        while isinstance(lanes, View):
+            lanes = lanes.source
+        forks = jax.tree.map(lambda leaf: np.asarray(leaf)[indices], lanes._replace(repeat=None))
+        return forks._replace(repeat=np.False_)
 
     def release(self, lanes: CompiledLanes) -> None:
         """Compiled lanes hold nothing but arrays."""

@@ -16,7 +16,9 @@ from outgrow.environments.gymnasium_env import GymnasiumEnv
 
 EnvSource: TypeAlias = str | gymnasium.Env | gymnasium.vector.VectorEnv | Callable[[], gymnasium.Env]
 
-FALLBACK_LIMIT = 1000
+LIMIT_WITHOUT_LOG = 10_000
+LEAST_LIMIT = 1000
+"""Where an environment declares no time limit, we set one, or a policy that loops would never be scored."""
 _ADVICE = "Pass its id, or a function that makes one environment."
 
 
@@ -26,13 +28,17 @@ def open_env(source: EnvSource, *, longest_logged: int = 0) -> Env:
         from outgrow.environments.gymnax_env import open_gymnax
 
         return open_gymnax(source.removeprefix("gymnax:"))
-    return GymnasiumEnv(*_name_and_maker(source), fallback_limit=max(FALLBACK_LIMIT, 4 * longest_logged))
+    limit = max(LEAST_LIMIT, 4 * longest_logged) if longest_logged else LIMIT_WITHOUT_LOG
+    return GymnasiumEnv(*_name_and_maker(source), fallback_limit=limit)
 
 
 def _name_and_maker(source: Any) -> tuple[str, Callable[[], gymnasium.Env]]:
     if isinstance(source, str):
         return source, lambda: _make(source)
     if isinstance(source, gymnasium.vector.SyncVectorEnv):
+        for other in source.envs[1:]:
+            if unlike := _differences(source.envs[0], other):
+                raise InputError(f"The environments of {source} differ in {unlike}, but a run has one task. {_ADVICE}")
         return _name_and_maker(source.envs[0])
     if isinstance(source, gymnasium.vector.VectorEnv):
         raise InputError(f"Outgrow runs its own copies of an environment, and cannot copy {source}. {_ADVICE}")
@@ -73,10 +79,12 @@ def _check_copy(original: gymnasium.Env) -> None:
         twin = copy.deepcopy(original)
     except (TypeError, copy.Error) as error:
         raise InputError(f"{original} cannot be copied ({error}). {_ADVICE}") from error
+    if lost := _differences(twin, original):
+        raise InputError(f"A copy of {original} has another value of {lost}. {_ADVICE}")
 
-    def settings(env: Any) -> dict[str, Any]:
-        return {key: value for key, value in vars(env.unwrapped).items() if np.isscalar(value)}
 
-    built, changed = settings(twin), settings(original)
-    if lost := [key for key in built if not data_equivalence(built[key], changed.get(key), exact=True)]:
-        raise InputError(f"A copy of {original} has another value of {', '.join(lost)}. {_ADVICE}")
+def _differences(first: gymnasium.Env, second: gymnasium.Env) -> str:
+    """The plain attributes of `first` that `second` does not share."""
+    own, other = vars(first.unwrapped), vars(second.unwrapped)
+    plain = [key for key, value in own.items() if np.isscalar(value) and not key.startswith("_")]
+    return ", ".join(key for key in plain if not data_equivalence(own[key], other.get(key), exact=True))

@@ -57,9 +57,12 @@ class Selector:
 
     def screen(self, policy: Policy) -> float | None:
         """Score a snapshot and shortlist it if it is good. None if the budget ran out."""
-        returns = self._play(policy, self._screening_episodes(), "screening")
+        # A few episodes come first, because a better policy's may be many times longer than expected.
+        returns = self._play(policy, FEWEST_EPISODES, "screening")
         if not len(returns):
             return None
+        more = self._play(policy, self._screening_episodes() - FEWEST_EPISODES, "more screening")
+        returns = np.concatenate([returns, more])
         # On a tie the newer policy goes first: it has had more training.
         self.shortlist = _ranked([Candidate(policy, returns), *self.shortlist])[:SHORTLIST]
         return float(returns.mean())

@@ -205,10 +205,18 @@ class QLearner:
 
     def _batches(self, state: QState, sample: Sample, draw: Draw, knobs: Knobs) -> Batch:
         """The round's batches. Their targets come from the networks as they are now, in two large products."""
-        online, target = (self.network(one, sample.next_observation) for one in (state.trained.parameters, state.target))
+        online, target = (
+            self.network(one, sample.next_observation) for one in (state.trained.parameters, state.target)
+        )
         targets = double_q_target(sample.reward, sample.discount, online, target, sample.next_legal)
         flat = Batch(
-            sample.observation, sample.legal, sample.action, targets, sample.has_outcome, draw.is_demo, draw.oversampling
+            sample.observation,
+            sample.legal,
+            sample.action,
+            targets,
+            sample.has_outcome,
+            draw.is_demo,
+            draw.oversampling,
         )
         batches = jax.tree.map(lambda array: array.reshape(-1, self.settings.batch_size, *array.shape[1:]), flat)
         exponent = knobs["importance_exponent"] if self._is_prioritized else 0

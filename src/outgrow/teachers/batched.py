@@ -80,7 +80,9 @@ class BatchTeacher:
             return whole
 
         answer = self._ask(memory, lanes, asked)
-        return Answer(*map(spread, answer[:3]), spread(answer.memory, memory))
+        return Answer(
+            spread(answer.action), spread(answer.scores), spread(answer.values), spread(answer.memory, memory)
+        )
 
     def _ask(self, memory: Array, lanes: Lanes, asked: slice | np.ndarray) -> Answer:
         rows = lanes.observation[asked]

@@ -63,6 +63,7 @@ class FunctionTeacher:
         live, legal = lanes.live.tolist(), lanes.legal
         if self._reset is not None:
             memory = self._follow(self._reset, memory, lanes)
+        actions: Array
         if self._continuous:
             actions = np.zeros((len(live), self._width), np.float32)
         else:

@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 import functools
+import hashlib
+import inspect
 import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
+
 from outgrow.core.errors import InputError
 from outgrow.core.storage import PathLike
 from outgrow.core.types import Env, Teacher
+from outgrow.data.reader import is_log
 from outgrow.policy.policy import Policy, load
 from outgrow.teachers.functions import FunctionTeacher, Question
 from outgrow.teachers.importing import import_reference, is_reference
+from outgrow.teachers.onnx_file import onnx_teacher
 from outgrow.teachers.own_policy import PolicyTeacher
 from outgrow.teachers.referee import quote
+from outgrow.teachers.stable_baselines import model_teacher, zip_teacher
 
 
 class Acts(Protocol):
@@ -30,7 +37,6 @@ class Predicts(Protocol):
 
 TeacherSource = PathLike | Callable[..., Any] | Policy | Acts | Predicts
 
-_TABLE_ENDINGS = {".csv", ".tsv", ".txt", ".parquet", ".pq", ".json", ".jsonl", ".ndjson", ".npz", ".h5", ".hdf5"}
 _KINDS = (
     "A teacher is a function of the observation, an object with act(observation), file.py:function, "
     "module:function, a policy file, a run folder, an ONNX file, or a Stable-Baselines3 model or zip."
@@ -38,6 +44,11 @@ _KINDS = (
 
 
 def open_teacher(source: TeacherSource, env: Env) -> Teacher:
+    if is_log(source):
+        raise InputError(
+            "The teacher given is a log, which cannot be asked about new observations. To learn from it, "
+            "run `outgrow improve LOG`, or train `dqfd` or `bc` with --log."
+        )
     if not isinstance(source, str | os.PathLike):
         return _from_object(source, env, *_names(source))
     text = os.fspath(source)
@@ -47,14 +58,41 @@ def open_teacher(source: TeacherSource, env: Env) -> Teacher:
     return _from_path(Path(text).expanduser(), env)
 
 
+def code_digest(source: TeacherSource) -> str:
+    """A digest of a teacher's source code and of the plain values it is bound to, as far as Python can show them.
+
+    A stopped run may go on with a mended teacher, so this is no part of the fingerprint. It keeps a finished run
+    from answering for a teacher that has changed since.
+    """
+    found: Any = source
+    if isinstance(source, str) and is_reference(source):
+        found = inspect.getmodule(import_reference(source)[0])
+    bound = {}
+    if isinstance(found, functools.partial):
+        found, bound = found.func, dict(enumerate(found.args)) | found.keywords
+    if inspect.isfunction(found := inspect.unwrap(found) if callable(found) else found):
+        closure = inspect.getclosurevars(found)
+        bound |= {**closure.nonlocals, **closure.globals, **dict(enumerate(found.__defaults__ or (), start=len(bound)))}
+    elif not inspect.ismodule(found):
+        found = type(found)
+    try:
+        code = inspect.getsource(found)
+    except (OSError, TypeError):  # Typed at a prompt, or built in.
+        code = ""
+    values = [repr(value) for value in bound.values() if isinstance(value, int | float | str | np.ndarray)]
+    return hashlib.sha256(repr((code, values)).encode()).hexdigest()[:32]
+
+
 def _from_path(path: Path, env: Env) -> Teacher:
     ending = path.suffix.lower()
-    if not path.is_dir() and Path(path.name.lower().removesuffix(".gz")).suffix in _TABLE_ENDINGS:
-        raise _log_refusal(str(path))
     if ending == ".py":
         raise InputError(f"Say which function in {path} is the teacher, as in {path}:act.")
     if not path.exists():
         raise InputError(f"There is no teacher at {path}. {_KINDS}")
+    if path.is_file() and ending == ".zip":
+        return zip_teacher(path, env)
+    if path.is_file() and ending == ".onnx":
+        return onnx_teacher(path, env)
     if path.is_dir() or ending not in (".pt", ".pth", ".pkl", ".pickle"):
         return PolicyTeacher(str(path), load(path), env.spec)
     raise InputError(f"{path} is a pickle, and loading one can run any code. Load it in a function of your own.")
@@ -65,10 +103,8 @@ def _from_object(source: Any, env: Env, name: str, qualified_name: str) -> Teach
         return PolicyTeacher(name, source, env.spec)
     if isinstance(source, type):
         raise InputError(f"The teacher {name} is a class. Give an instance of it.")
-    if _has(source, "act", "fingerprint", "has_values", "memory_size"):
-        return source
-    if not hasattr(source, "act") and (_has(source, "columns") or _has(source, "observations", "rewards")):
-        raise _log_refusal("What was given as the teacher")
+    if hasattr(source, "get_vec_normalize_env"):
+        return model_teacher(name, source, env)
     function = getattr(source, "act", source)
     if not callable(function):
         raise InputError(f"{quote(source)} is not a teacher. {_KINDS}")
@@ -96,16 +132,5 @@ def _names(source: Any) -> tuple[str, str]:
     return named.__qualname__.rpartition("<locals>.")[2], f"{getattr(named, '__module__', '')}:{named.__qualname__}"
 
 
-def _has(source: Any, *attributes: str) -> bool:
-    return all(hasattr(source, attribute) for attribute in attributes)
-
-
 def _method(source: Any, name: str) -> Callable[..., Any] | None:
     return found if callable(found := getattr(source, name, None)) else None
-
-
-def _log_refusal(subject: str) -> InputError:
-    return InputError(
-        f"{subject} is a log, and a log cannot be queried about new observations as a teacher can. To learn from it, "
-        "run `outgrow improve LOG`, or train `dqfd` or `bc` with --log."
-    )

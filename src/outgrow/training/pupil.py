@@ -38,9 +38,9 @@ class Pupil:
 
     @property
     def imitation_factor(self) -> float:
-        if self.teacher_return is None or self.score is None or self.floor is None:
+        if self.teacher_return is None or self.floor is None:
             return 1.0
-        return imitation_factor(self.teacher_return, self.score, self.floor)
+        return imitation_factor(self.teacher_return, self.floor if self.score is None else self.score, self.floor)
 
     def save(self) -> Tree:
         plain = {name: getattr(self, name) for name in _PLAIN_FIELDS}

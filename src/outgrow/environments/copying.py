@@ -1,0 +1,63 @@
+"""Copies of a simulator in mid-episode, which cannot be taken on trust."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import gymnasium
+from gymnasium.utils.env_checker import data_equivalence
+
+from outgrow.core.errors import OutgrowError
+
+STEPS_BEFORE_COPY = 5
+STEPS_COMPARED = 5
+MOST_CHECK_STEPS = 40
+
+
+def check_copies(simulator: gymnasium.Env, choose: Callable[[Any, Any], Any]) -> tuple[bool, int]:
+    """Whether a copy goes on as its original does, and the steps it took to find out.
+
+    Some environments copy to a fresh state without a word, some share their state with the copy, and some raise.
+    `choose` gives a legal action for an observation and its info.
+    """
+    steps = compared = seed = 0
+    while compared < STEPS_COMPARED and steps + STEPS_BEFORE_COPY + 2 <= MOST_CHECK_STEPS:
+        shown, ended = simulator.reset(seed=seed), False
+        for _ in range(max(STEPS_BEFORE_COPY >> seed, 0)):  # Ever sooner, in case episodes are very short.
+            observation, _, terminated, truncated, info = simulator.step(choose(*shown))
+            shown, steps = (observation, info), steps + 1
+            if ended := terminated or truncated:
+                break
+        seed += 1
+        try:
+            twin = copy.deepcopy(simulator)
+            while not ended and compared < STEPS_COMPARED and steps + 2 <= MOST_CHECK_STEPS:
+                action = choose(*shown)
+                steps, compared = steps + 2, compared + 1
+                # The copy goes first, so that any state it shares spoils the original's step.
+                copied = copy.deepcopy(twin.step(action)[:4])
+                observation, reward, terminated, truncated, info = simulator.step(action)
+                if not data_equivalence(copied, (observation, reward, terminated, truncated), exact=True):
+                    return False, steps
+                shown, ended = (observation, info), terminated or truncated
+        except Exception:  # A broken copy can fail in any way.
+            return False, steps
+    return compared > 0, steps
+
+
+class Simulator(gymnasium.Wrapper):
+    """The running environment as a planner sees it. It may read `unwrapped`, and step only what `fork` gives."""
+
+    def __init__(self, env: gymnasium.Env, fork: Callable[[], gymnasium.Env]) -> None:
+        super().__init__(env)
+        self.fork = fork
+
+    def __deepcopy__(self, memo: Any) -> gymnasium.Env:
+        return self.fork()
+
+    def step(self, *_: Any, **__: Any) -> NoReturn:
+        raise OutgrowError("a planner must not move the learner's environment. Step env.fork() instead")
+
+    reset = step

@@ -1,0 +1,132 @@
+"""Stable-Baselines3 agents as teachers: a saved zip, run by our own forward pass, or a live model."""
+
+from __future__ import annotations
+
+import json
+import pickle
+import re
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from outgrow.core.errors import InputError
+from outgrow.core.spec import Spec
+from outgrow.core.types import Array, Env
+from outgrow.teachers.batched import Answer, BatchTeacher, digest
+from outgrow.teachers.observations import raw_observations
+from outgrow.teachers.torch_weights import read_member, read_weights
+
+Layer = tuple[np.ndarray, np.ndarray]
+
+_ACTIVATIONS: dict[str, Callable[[Any, Array], Array]] = {
+    "ReLU": lambda xp, x: xp.maximum(x, 0),
+    "Tanh": lambda xp, x: xp.tanh(x),
+    "LeakyReLU": lambda xp, x: xp.maximum(x, 0.01 * x),
+    "ELU": lambda xp, x: xp.where(x > 0, x, xp.expm1(xp.minimum(x, 0))),
+}
+_FAMILIES = {
+    # The layers in order, and the default activation.
+    "dqn": (r"q_net\.q_net\.\d+", "ReLU"),
+    "sac": (r"actor\.latent_pi\.\d+|actor\.mu", "ReLU"),
+    "td3": (r"actor\.mu\.\d+", "ReLU"),
+    "common": (r"mlp_extractor\.(shared|policy)_net\.\d+|action_net", "Tanh"),
+}
+_LIVE = "Load it with Stable-Baselines3, and pass the model or a function of your own."
+
+
+def zip_teacher(path: Path, env: Env) -> BatchTeacher:
+    data, weights = _read(path)
+    family, layers, activation = _network(path, data, weights)
+    spec = env.spec
+    _check_fit(path, data, layers, spec)
+    bounds = np.array(spec.bounds or [(0, 0)], np.float32).T
+
+    def model(rows: Array, legal: Array | None, memory: Array) -> Answer:
+        xp, x = rows.__array_namespace__(), _one_hot(rows, spec)
+        for weight, bias in layers[:-1]:
+            x = activation(xp, x @ weight + bias)
+        x = x @ layers[-1][0] + layers[-1][1]
+        if not spec.continuous:
+            return Answer(scores=x, values=x if family == "dqn" else None)
+        is_squashed = family != "common" or data.get("policy_kwargs", {}).get("squash_output")
+        return Answer(bounds[0] + (xp.tanh(x) + 1) / 2 * (bounds[1] - bounds[0]) if is_squashed else x)
+
+    fingerprint = digest(array for layer in layers for array in layer)
+    return BatchTeacher(str(path), fingerprint, spec, model, traceable=True, has_values=family == "dqn")
+
+
+def model_teacher(name: str, agent: Any, env: Env) -> BatchTeacher:
+    if agent.get_vec_normalize_env() is not None:
+        raise InputError(f"The teacher {name} expects normalised observations. Pass a function that normalises them.")
+    rebuild, has_values = raw_observations(env), hasattr(agent, "q_net")
+
+    def model(rows: Array, legal: Array | None, memory: Array) -> Answer:
+        observations = rebuild(rows, legal)
+        if not has_values:
+            return Answer(np.asarray(agent.predict(observations, deterministic=True)[0]))
+        values = agent.q_net(agent.policy.obs_to_tensor(observations)[0]).detach().cpu().numpy()
+        return Answer(scores=values, values=values)
+
+    fingerprint = digest(tensor.cpu().numpy() for tensor in agent.policy.state_dict().values())
+    return BatchTeacher(name, fingerprint, env.spec, model, traceable=False, has_values=has_values)
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    if any(path.parent.glob("vecnormalize.pkl")) or any(path.with_suffix("").glob("vecnormalize.pkl")):
+        raise InputError(f"{path} has a vecnormalize.pkl beside it, so it expects normalised observations. {_LIVE}")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return dict(json.loads(read_member(archive, "data"))), read_weights(read_member(archive, "policy.pth"))
+    except (
+        zipfile.BadZipFile, zlib.error, pickle.UnpicklingError, EOFError, LookupError, ValueError, TypeError,
+        AttributeError, RecursionError,
+    ) as error:  # fmt: skip
+        raise InputError(f"{path} is cut off, damaged or not a Stable-Baselines3 model: {error}.") from None
+
+
+def _network(
+    path: Path, data: dict[str, Any], weights: dict[str, np.ndarray]
+) -> tuple[str, list[Layer], Callable[[Any, Array], Array]]:
+    """Read the architecture from the plain-text copies that lie beside the zip's pickled values."""
+    module = str(data.get("policy_class", {}).get("__module__"))
+    family = module.removeprefix("stable_baselines3.").removesuffix(".policies")
+    options = data.get("policy_kwargs", {})
+    has_extractor = "features_extractor_class" in options or any("features_extractor" in name for name in weights)
+    if family not in _FAMILIES or has_extractor or (family == "sac" and data.get("use_sde")):
+        raise InputError(f"{path} is not a plain MlpPolicy of DQN, PPO, A2C, SAC or TD3. {_LIVE}")
+    pattern, default = _FAMILIES[family]
+    activation = (
+        str(options.get("activation_fn", default)).strip("'>").removeprefix("<class 'torch.nn.modules.activation.")
+    )
+    if activation not in _ACTIVATIONS:
+        raise InputError(f"{path} uses the activation {activation}, which Outgrow cannot reproduce. {_LIVE}")
+    stems = [name.removesuffix(".weight") for name in weights if re.fullmatch(rf"({pattern})\.weight", name)]
+    if not stems or any(f"{stem}.bias" not in weights or weights[f"{stem}.weight"].ndim != 2 for stem in stems):
+        raise InputError(f"{path} has layers that are not plain linear ones. {_LIVE}")
+    return family, [(weights[f"{stem}.weight"].T, weights[f"{stem}.bias"]) for stem in stems], _ACTIVATIONS[activation]
+
+
+def _check_fit(path: Path, data: dict[str, Any], layers: list[Layer], spec: Spec) -> None:
+    inputs = sum(len(feature.categories or [0]) for feature in spec.features)
+    was_continuous = "Box" in str(data.get("action_space", {}).get(":type:"))
+    found, wanted = (
+        (len(layers[0][0]), len(layers[-1][1]), was_continuous),
+        (inputs, len(spec.actions), spec.continuous),
+    )
+    if found != wanted:
+        own, needed = (f"{a} inputs and {b} {'continuous' if c else 'discrete'} actions" for a, b, c in (found, wanted))
+        raise InputError(f"{path} has {own}, but the environment has {needed}.")
+
+
+def _one_hot(rows: Array, spec: Spec) -> Array:
+    if not spec.categorical:
+        return rows
+    columns = [
+        rows[:, [column]] if feature.categories is None else rows[:, [column]] == np.arange(len(feature.categories))
+        for column, feature in enumerate(spec.features)
+    ]
+    return rows.__array_namespace__().concat([column.astype(np.float32) for column in columns], axis=1)
