@@ -5,13 +5,15 @@ Each finished run is kept in .results/, so the same command goes on where it sto
 
 import argparse
 import json
+import math
 import multiprocessing
 import os
 import re
 import time
 import warnings
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +24,16 @@ from speed import format_table
 from tasks import TASKS, Task
 
 import outgrow
+from outgrow.applications.job import make_job
+from outgrow.applications.running import follow_course
+from outgrow.applications.sources import open_sources
 from outgrow.core.statistics import mean_interval
+from outgrow.evaluation.episodes import play
+from outgrow.training.plan import USEFUL_SURVEY_STEPS, Phase, Plan
 
 RESULTS = Path(__file__).resolve().parent / ".results"
 Figures = dict[str, float]
+exact_teacher = cache(tasks.WithExactValues)
 
 
 def judged(task: Task, verdict: Any, training: Any) -> Figures:
@@ -52,20 +60,35 @@ def improved(task: Task, seed: int) -> Figures:
     return judged(task, result, result.training) | {'Called "better"': result.verdict == "better"}
 
 
-def episodes_to_the_teachers_level(algorithm: str, task: Task, seed: int, **settings: Any) -> Figures:
-    """Training episodes begun before a snapshot first scores the teacher's return, in the compiled task.
+def episodes_to_the_teachers_level(algorithm: str, task: Task, seed: int, round_steps: int) -> Figures:
+    """Episodes begun before the policy first earns the teacher's return on 20 test episodes, in the compiled task.
 
-    The teacher takes no steps here, as those would make episodes longer or shorter.
+    The teacher takes no steps of the roll-in, as those would change how long episodes are. Its opening survey counts.
+    A run that has not got there after 200,000 steps counts with the episodes that it has used by then.
     """
-    env, lanes = f"gymnax:{task.env}", 4
-    level = outgrow.evaluate(task.teacher, env=env, progress=False).student_return
-    source = {"teacher": tasks.WithExactValues(task), "teacher_share": 0} if algorithm == "aggrevated" else {}
-    options = source | settings | {"env": env, "seed": seed, "n_envs": lanes, "progress": False}
-    # A run reports 50 times. This budget makes that once a round, and leaves enough to score every snapshot.
-    steps = 50 * settings["round_steps"] * 100
-    history = outgrow.train(algorithm, steps=steps, eval_share=0.99, learning_rate_decay=0, **options).history
-    reached = next((row for row in history if row.get("evaluation_return", -np.inf) >= level), None)
-    return {"Episodes": (reached or history[-1])["episodes"] + lanes, "Reached": reached is not None}
+    env, teacher, lanes = f"gymnax:{task.env}", exact_teacher(task), 4
+    level = outgrow.evaluate(teacher, env=env, progress=False).student_return
+    sources = open_sources(None, env, teacher if algorithm == "aggrevated" else None, {})
+    settings = {"round_steps": round_steps, "n_envs": lanes, "teacher_share": 0, "learning_rate_decay": 0}
+    job = make_job(algorithm, sources, settings | {"seed": seed, "eval_share": 0})
+    one_round = Plan((Phase(True, round_steps, 0),), survey=USEFUL_SURVEY_STEPS)
+    course, tested, reached = job.course(one_round), 0, {}
+    opening = lanes + math.ceil(USEFUL_SURVEY_STEPS / abs(level)) * len(sources.teachers)
+    while len(reached) < 2 and course.engine.steps < 200_000:
+        course.follow(one_round)
+        follow_course(course, progress=False)
+        policy, episodes = course.leader.newest, opening + course.leader.episodes
+        if episodes >= 1.05 * tested:
+            tested = episodes
+            for samples in {False, True} - set(reached):
+                player = replace(policy, actor=replace(policy.actor, samples=samples)).player(sources.spec)
+                if play(sources.env, player, 20, seed, "race").returns.mean() >= level:
+                    reached[samples] = episodes
+    return {
+        "Episodes, greedy": reached.get(False, episodes),
+        "Episodes, sampling": reached.get(True, episodes),
+        "Both got there": len(reached) == 2,
+    }
 
 
 def with_hidden_velocities(seed: int, lstm: int) -> Figures:
@@ -97,9 +120,10 @@ def tables(lander_zip: str | None) -> dict[str, dict[str, Callable[[int], Figure
         "AggreVaTeD, natural": partial(trained, "aggrevated"),
         "AggreVaTeD, plain": partial(trained, "aggrevated", step="plain", steps=200_000),
     }
-    racers = {"AggreVaTeD, rounds of 64": partial(episodes_to_the_teachers_level, "aggrevated", round_steps=64)} | {
-        f"NPG, rounds of {size}": partial(episodes_to_the_teachers_level, "npg", round_steps=size)
-        for size in (128, 512, 2048)
+    racers = {
+        f"{name}, rounds of {size}": partial(episodes_to_the_teachers_level, name.lower(), round_steps=size)
+        for name, sizes in {"AggreVaTeD": (64, 256), "NPG": (128, 512, 2048)}.items()
+        for size in sizes
     }
     road = Task("Temptation-v0", tasks.SettlesForFive(), tasks.Temptation.BEST)
     zipped = {"LunarLander, DQN zip": Task("LunarLander-v3", lander_zip, 270)} if lander_zip else {}

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from outgrow.applications.agents import BC as BC
+    from outgrow.applications.agents import AggreVaTeD as AggreVaTeD
+    from outgrow.applications.agents import DAgger as DAgger
     from outgrow.applications.agents import DoubleDQN as DoubleDQN
     from outgrow.applications.agents import DQfD as DQfD
     from outgrow.applications.collect import collect as collect
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that running a saved policy or asking for help never waits for JAX.
 _HOMES = {
     **{name: f"applications.{name}" for name in ("collect", "demo", "evaluate", "improve", "inspect", "train")},
-    **dict.fromkeys(("BC", "DoubleDQN", "DQfD"), "applications.agents"),
+    **dict.fromkeys(("AggreVaTeD", "BC", "DAgger", "DoubleDQN", "DQfD"), "applications.agents"),
     **dict.fromkeys(("DivergedError", "InputError", "OutgrowError", "TeacherError"), "core.errors"),
     **dict.fromkeys(("Policy", "load"), "policy.policy"),
     "Log": "data.log",

@@ -32,7 +32,7 @@ def test_a_perfect_teacher_is_not_claimed_to_be_beaten(corridor_log):
     result = outgrow.improve(corridor_log, env="Corridor-v0", teacher=always_right, steps=10_000)
     assert (result.verdict, result.teacher_source) == ("unclear", "environment")
     assert result.student_return == result.teacher_return
-    assert result.teacher_queries > 0
+    assert result.training.teacher_queries > 0
 
 
 def test_the_verdict_is_against_the_best_of_several_teachers():
@@ -77,3 +77,9 @@ def test_an_agent_goes_on_from_where_it_stood(corridor_log):
     assert 0 < agent.fit_online(steps=1000).env_steps - before <= 1000
     with pytest.raises(outgrow.InputError, match="one log"):
         agent.fit(outgrow.collect(always_right, env="Corridor-v0", steps=20))
+
+
+@pytest.mark.parametrize(("kind", "action"), [(outgrow.DAgger, 0), (outgrow.AggreVaTeD, 2)])
+def test_an_agent_can_have_a_teacher(kind, action):
+    agent = kind(Fork, lambda _: 0, hidden=[16], round_steps=256, progress=False)
+    assert agent.fit_online(4000).fit_online(4000).predict(10) == action

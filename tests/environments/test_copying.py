@@ -1,4 +1,5 @@
 import copy
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -50,7 +51,7 @@ class Unrepeatable(StartsAfresh):
 def test_broken_copies_are_found_out(source, works):
     env = open_env(source)
     assert env.can_fork() == works
-    assert 0 < env.check_steps <= 40
+    assert 0 < env.check_steps <= 30
 
 
 @pytest.mark.parametrize("source", ["CartPole-v1", "gymnax:CartPole-v1"])
@@ -66,7 +67,9 @@ def test_forks_go_on_as_their_lane_does_and_leave_it_alone(source):
 
 
 def looks_ahead(observation, env):
-    assert env.fork().step(0)[0][0] == copy.deepcopy(env).step(0)[0][0] == observation[0] + 1
+    for future in (env.fork(), copy.deepcopy(env), copy.deepcopy(env.unwrapped)):
+        assert future.step(0)[0][0] == observation[0] + 1
+    env.unwrapped.count[0] = 50  # Only the planner's own copy of the array changes.
     return 0
 
 
@@ -80,6 +83,22 @@ def test_a_planner_is_refused_a_false_copy():
         outgrow.collect(looks_ahead, env=Unrepeatable, steps=8)
 
 
-def test_a_planner_cannot_step_the_learners_environment():
+@pytest.mark.parametrize(
+    "move", [lambda env: env.step(0), lambda env: env.unwrapped.step(0), lambda env: setattr(env.unwrapped, "cell", 0)]
+)
+def test_a_planner_cannot_move_the_learners_environment(move):
     with pytest.raises(outgrow.TeacherError, match=r"env\.fork\(\)"):
-        outgrow.collect(lambda observation, env: env.step(0), env=Corridor, steps=8)
+        outgrow.collect(lambda observation, env: move(env), env=Corridor, steps=8)
+
+
+def test_a_fork_keeps_its_observation_when_its_lane_moves_on():
+    env, first = open_env(Counter), np.zeros(1, int)
+    lanes = env.reset(first, repeat=True)
+    fork = env.fork(lanes, first)
+    env.step(lanes, first, first)
+    assert (lanes.raw_observation(0)[0], fork.raw_observation(0)[0]) == (1, 0)
+
+
+def test_the_example_planner_balances_the_pole():
+    example = Path(__file__).parents[2] / "examples/planner_teacher.py"
+    assert outgrow.collect(f"{example}:plan", env="CartPole-v1", steps=80).lengths.tolist() == [80]

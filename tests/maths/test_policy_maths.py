@@ -104,3 +104,7 @@ def test_a_natural_step_that_overshoots_is_shortened():
         return step @ step / 2 + 1000 * (step @ step) ** 2
 
     assert 0 < divergence(natural_step(jnp.ones(2), divergence, 0.01, 0.0, 5)) <= 0.015
+
+
+def test_no_step_is_taken_where_rounding_leaves_no_direction():
+    assert natural_step(jnp.ones(2), lambda step: -1e-9 * step @ step, 0.01, 0.0, 5).tolist() == [0, 0]

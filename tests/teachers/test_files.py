@@ -30,7 +30,7 @@ def write_zip(tmp_path, monkeypatch):
     torch.FloatStorage = type("FloatStorage", (), {"__module__": "torch"})
     helpers._rebuild_tensor_v2 = type("_rebuild_tensor_v2", (), {"__module__": "torch._utils"})
 
-    def write(family, weights, continuous=False, **options):
+    def write(family, weights, continuous=False, saved=None, **options):
         storages = {}
 
         class Writer(pickle.Pickler):
@@ -61,7 +61,7 @@ def write_zip(tmp_path, monkeypatch):
             "action_space": {":type:": "Box" if continuous else "Discrete"},
         }
         with zipfile.ZipFile(tmp_path / "model.zip", "w") as archive:
-            archive.writestr("data", json.dumps(data))
+            archive.writestr("data", json.dumps(data | (saved or {})))
             archive.writestr("policy.pth", inner.getvalue())
         return tmp_path / "model.zip"
 
@@ -118,6 +118,20 @@ def test_what_cannot_be_reproduced_is_refused(write_zip, tmp_path):
     (tmp_path / "vecnormalize.pkl").touch()
     with pytest.raises(outgrow.InputError, match="normalised"):
         advice(write_zip("dqn", DQN), Fork)
+
+
+@pytest.mark.parametrize(
+    ("saved", "message"),
+    [
+        ({"_last_original_obs": {":type:": "ndarray"}}, "VecNormalize"),
+        ({"observation_space": {"dtype": "uint8", "_shape": [1, 1, 1]}}, "takes images"),
+        ({"action_space": {":type:": "Box", "low": "[0.]", "high": "[1.e+02]"}}, r"high action bounds \[100.0\]"),
+    ],
+)
+def test_a_zip_trained_on_other_inputs_or_bounds_is_refused(write_zip, saved, message):
+    weights = layers("mlp_extractor.policy_net.0", "action_net", 1, 1)
+    with pytest.raises(outgrow.InputError, match=message):
+        advice(write_zip("common", weights, continuous=True, saved=saved), Aim)
 
 
 @pytest.mark.parametrize(("name", "published"), [("CartPole-v1", 500), ("Acrobot-v1", -76.6)])

@@ -95,7 +95,7 @@ def test_steps_bounds_and_counts_every_use_of_the_environment(corridor_log, step
 def test_train_freq_is_in_steps_however_many_environments_run(n_envs, train_freq):
     options = SMALL | {"n_envs": n_envs, "train_freq": train_freq, "learning_starts": 100, "eval_share": 0}
     training = outgrow.train("ddqn", env="Corridor-v0", steps=1000, **options)
-    survey = 25
+    survey = 200
     assert training.updates == (training.env_steps - survey - 100) // train_freq
 
 

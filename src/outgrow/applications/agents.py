@@ -18,16 +18,23 @@ class Agent:
     """Each call to `fit` or `fit_online` goes on from the last, with a fresh schedule for the learning rate."""
 
     def __init__(
-        self, algorithm: str, env: Any, *, preset: str | None = None, progress: bool = True, **settings: Any
+        self,
+        algorithm: str,
+        env: Any,
+        teacher: Any = None,
+        *,
+        preset: str | None = None,
+        progress: bool = True,
+        **settings: Any,
     ) -> None:
         RECIPES[algorithm].settings.updated(settings)  # A mistake should show now, not at the first fit.
         self._algorithm, self._env, self._preset, self._settings = algorithm, env, preset, settings
-        self._progress = progress
+        self._teacher, self._progress = teacher, progress
         self._started: tuple[Job, Course] | None = None
 
     def fit(self, log: Any, updates: int | None = None, **read_options: Any) -> Self:
         """Train on a log. With an environment, snapshots are scored in it."""
-        sources = open_sources(log, self._env, None, read_options)
+        sources = open_sources(log, self._env, self._teacher, read_options)
         if self._started is None:
             job = make_job(self._algorithm, sources, self._settings, self._preset)
         else:
@@ -41,7 +48,9 @@ class Agent:
         if self._env is None or not RECIPES[self._algorithm].steps:
             raise InputError(f"This {type(self).__name__} cannot train online: it needs an environment and rewards.")
         if self._started is None:
-            job = make_job(self._algorithm, open_sources(None, self._env, None, {}), self._settings, self._preset)
+            job = make_job(
+                self._algorithm, open_sources(None, self._env, self._teacher, {}), self._settings, self._preset
+            )
         else:
             job = self._started[0]
         return self._train(job, 0, job.recipe.steps if steps is None else steps)
@@ -104,3 +113,17 @@ class BC(Agent):
 
     def __init__(self, env: Any = None, **settings: Any) -> None:
         super().__init__("bc", env, **settings)
+
+
+class DAgger(Agent):
+    """Learns a teacher's action in the states that the learner reaches."""
+
+    def __init__(self, env: Any, teacher: Any, **settings: Any) -> None:
+        super().__init__("dagger", env, teacher, **settings)
+
+
+class AggreVaTeD(Agent):
+    """Follows the gradient of a teacher's action values."""
+
+    def __init__(self, env: Any, teacher: Any, **settings: Any) -> None:
+        super().__init__("aggrevated", env, teacher, **settings)

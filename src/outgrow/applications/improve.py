@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from outgrow.applications.evaluate import EPISODES, compare
@@ -54,7 +55,7 @@ def improve(
 
     training, verdict = run_job(job, None, steps, out, progress, judge)
     assert verdict is not None
-    return Improvement(**vars(verdict) | {"env_steps": training.env_steps}, training=training)
+    return Improvement(**vars(replace(verdict, env_steps=training.env_steps)), training=training)
 
 
 def _q_settings(steps: int | None) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
-from outgrow.applications.recipes import PLAIN_STEP_RATE, PRESETS, RECIPES, Recipe
+from outgrow.applications.recipes import PLAIN_STEP_RATE, PRESETS, RECIPES, USUAL_FOR_VALUES, Recipe
 from outgrow.applications.sources import Sources
 from outgrow.core.errors import InputError
 from outgrow.core.settings import Natural, PolicySettings, QSettings, Settings, check_choice, checked
@@ -180,10 +180,12 @@ def _resolve_policy(settings: PolicySettings, sources: Sources, changes: Mapping
             raise InputError("Roll-outs from copies try every action. For continuous actions, use one-rollout.")
         if source == "rollouts" and not sources.env.can_fork():
             source = "one-rollout"
-        # A round should hold enough labels, and here they are few.
-        usual = {"rollouts": {"round_steps": 512}, "one-rollout": {"round_steps": 8192, "rollout_share": 1.0}}[source]
-        settings = settings.updated({name: value for name, value in usual.items() if name not in changes})
-    return replace(settings, teacher_values=source)
+    usual = USUAL_FOR_VALUES.get(source, {}) if settings.horizon == 1 else {}
+    if source == "given" and settings.aggregate:
+        usual = {}  # Its many steps a round would make small rounds slow.
+    return replace(
+        settings.updated({name: usual[name] for name in usual if name not in changes}), teacher_values=source
+    )
 
 
 def _variations(settings: Settings, vary: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:

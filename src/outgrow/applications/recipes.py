@@ -85,7 +85,15 @@ RECIPES = {
     "surpass": Recipe(
         "Imitate while behind, and take clipped steps over the better of the teachers' and the learner's values.",
         PolicySettings(
-            label="best-values", horizon=0, step="clipped", imitation_weight=3.0, rollout_share=0.25, gamma=0.997
+            label="best-values",
+            horizon=0,
+            step="clipped",
+            imitation_weight=3.0,
+            gradient_steps=128,
+            learning_rate=5e-4,
+            ent_coef=0.005,
+            rollout_share=0.25,
+            gamma=0.997,
         ),
         needs=("env",),
         may_use=("log", "teacher"),
@@ -104,6 +112,15 @@ RECIPES = {
 
 PLAIN_STEP_RATE = 0.01
 """The default learning rate where a round makes just one first-order step."""
+
+USUAL_FOR_VALUES: dict[str, dict[str, Any]] = {
+    # Exact values need few rows for a good step, and so little damping that a near-certain policy can still turn.
+    "given": {"round_steps": 256, "damping": 0.001},
+    # Roll-outs are dear, and a round should hold enough of them.
+    "rollouts": {"round_steps": 512},
+    "one-rollout": {"round_steps": 8192, "rollout_share": 1.0},
+}
+"""Defaults of one-step methods that depend on where the teacher's values come from."""
 
 _HESTER: dict[str, Any] = {
     "dueling": True,

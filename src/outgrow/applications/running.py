@@ -42,12 +42,16 @@ def run_job(
     ):
         if (result := folder.result()) is None:
             course, training, verdict = run(folder)
-            names = {"log": job.sources.log_name, "teachers": [teacher.name for teacher in job.sources.teachers]}
-            names |= {"teacher_code": job.sources.teacher_code}
-            level = course.leader.teacher_return if verdict is None else verdict.teacher_return
-            result = {"training": training.to_json(), "verdict": verdict and verdict.to_json(), "teacher_return": level}
-            write_report(folder, result | names)
-            folder.finish(result | names)
+            result = {
+                "training": training.to_json(),
+                "verdict": verdict and verdict.to_json(),
+                "teacher_return": course.leader.teacher_return if verdict is None else verdict.teacher_return,
+                "log": job.sources.log_name,
+                "teachers": [teacher.name for teacher in job.sources.teachers],
+                "teacher_code": job.sources.teacher_code,
+            }
+            write_report(folder, result)
+            folder.finish(result)
             return training, verdict
         if tuple(result["teacher_code"]) != job.sources.teacher_code:
             raise InputError(f"The teacher's code has changed since the run in {out} finished. Choose another folder.")
@@ -88,7 +92,7 @@ def _training(job: Job, course: Course, folder: RunFolder | None) -> Training:
         env_steps=max(map(course.env_steps, pupils)),
         teacher_queries=max(map(course.teacher_queries, pupils)),
         notes=job.notes,
-        folder=folder and folder.path,
+        folder=folder.path if folder else None,
     )
 
 
@@ -101,5 +105,5 @@ def _stored(folder: RunFolder, result: dict[str, Any]) -> tuple[Training, Verdic
         Member(**one, policy=load(folder.member_file(index) if len(listed) > 1 else folder.path), history=history)
         for index, (one, history) in enumerate(zip(listed, folder.histories(len(listed)), strict=True))
     ]
-    training = Training(**with_tuples(result["training"]) | {"members": members}, folder=folder.path)
+    training = replace(Training(**with_tuples(result["training"]), folder=folder.path), members=members)
     return training, result["verdict"] and Verdict(**with_tuples(result["verdict"]))

@@ -174,7 +174,7 @@ class PolicySettings(Settings):
     rollout_share: Share = 0.5
     """The share of the environments in which the teacher takes over mid-episode, to measure its values."""
     reliance_fraction: Annotated[float, 1e-9, 1] = 0.3
-    """With best-values, the share of the steps after which only the learner's own values count."""
+    """With best-values, the share of the steps after which the teacher plays no part."""
     rollouts: Count = 24
     """With roll-outs from copies, about how many states a round labels."""
     rollout_horizon: Count = 200

@@ -7,13 +7,14 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 import gymnasium
+import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
 from outgrow.core.errors import OutgrowError
 
 STEPS_BEFORE_COPY = 5
 STEPS_COMPARED = 5
-MOST_CHECK_STEPS = 40
+MOST_CHECK_STEPS = 30
 
 
 def check_copies(simulator: gymnasium.Env, choose: Callable[[Any, Any], Any]) -> tuple[bool, int]:
@@ -47,6 +48,10 @@ def check_copies(simulator: gymnasium.Env, choose: Callable[[Any, Any], Any]) ->
     return compared > 0, steps
 
 
+def _refuse(*_: Any, **__: Any) -> NoReturn:
+    raise OutgrowError("a planner must not move the learner's environment. Step env.fork() instead")
+
+
 class Simulator(gymnasium.Wrapper):
     """The running environment as a planner sees it. It may read `unwrapped`, and step only what `fork` gives."""
 
@@ -57,7 +62,29 @@ class Simulator(gymnasium.Wrapper):
     def __deepcopy__(self, memo: Any) -> gymnasium.Env:
         return self.fork()
 
-    def step(self, *_: Any, **__: Any) -> NoReturn:
-        raise OutgrowError("a planner must not move the learner's environment. Step env.fork() instead")
+    @property
+    def unwrapped(self) -> Any:
+        return _ReadOnly(self.env.unwrapped, self.fork)
 
-    reset = step
+    step = reset = _refuse
+
+
+class _ReadOnly:
+    """The innermost environment, which planners reach for first and which must be guarded as well."""
+
+    def __init__(self, env: gymnasium.Env, fork: Callable[[], gymnasium.Env]) -> None:
+        vars(self).update(_env=env, _fork=fork)
+
+    def __getattr__(self, name: str) -> Any:
+        value = getattr(self._env, name)
+        return value.copy() if isinstance(value, np.ndarray) else value
+
+    def __deepcopy__(self, memo: Any = None) -> gymnasium.Env:
+        return self._fork().unwrapped
+
+    @property
+    def unwrapped(self) -> _ReadOnly:
+        return self
+
+    __copy__ = __deepcopy__
+    step = reset = __setattr__ = _refuse

@@ -118,7 +118,10 @@ class GymnasiumEnv:
         episodes = [lanes.episodes[index] for index in indices]
         return replace(
             lanes,
-            episodes=[Episode(self._copy_simulator(one), one.seed, list(one.actions), one.latest) for one in episodes],
+            episodes=[
+                Episode(self._copy_simulator(one), one.seed, list(one.actions), copy.deepcopy(one.latest))
+                for one in episodes
+            ],
             observation=lanes.observation[indices],
             legal=None if lanes.legal is None else lanes.legal[indices],
             live=lanes.live[indices],

@@ -37,11 +37,12 @@ def unroll(env: Env, actor: Actor, weights: Tree, cursor: Cursor, words: Array) 
     """Play one tick for each row of `words` [ticks, lanes, words_per_step]."""
     if compiles(env, actor):
         return _compiled_unroll()(env, actor, weights, cursor, words)
+    step: Callable[..., Tree] = env.step
     ticks = []
+    if env.traceable:  # The actor runs on the host, where JAX arrays are slow.
+        step, cursor = lambda *arguments: _to_host(env.step(*arguments)), _to_host(cursor)
     for tick_words in words:
-        if env.traceable:  # The actor runs on the host, where JAX arrays are slow.
-            cursor = _to_host(cursor)
-        cursor, tick = _tick(env, actor, weights, cursor, tick_words)
+        cursor, tick = _tick(step, actor, weights, cursor, tick_words)
         ticks.append(tick)
     return cursor, join(ticks, np.array)
 
@@ -63,11 +64,13 @@ def join(segments: list[Segment], combine: Callable[[tuple[Array, ...]], Array])
     )
 
 
-def _tick(env: Env, actor: Actor, weights: Tree, cursor: Cursor, words: Array) -> tuple[Cursor, Segment]:
+def _tick(
+    step: Callable[..., Tree], actor: Actor, weights: Tree, cursor: Cursor, words: Array
+) -> tuple[Cursor, Segment]:
     lanes, memory, earned = cursor
     observation, legal, live = lanes.observation, lanes.legal, lanes.live
     action, memory, notes = actor.act(weights, memory, lanes, words[:, 1:])
-    lanes, outcome = env.step(lanes, action, words[:, 0])
+    lanes, outcome = step(lanes, action, words[:, 0])
     earned, goes_on = earned + outcome.reward, ~(outcome.terminated | outcome.truncated)
     cursor = Cursor(lanes, memory * goes_on[:, None] if actor.memory_size else memory, earned * goes_on)
     return cursor, Segment(Transition(observation, legal, action, *outcome), live, earned, notes)
@@ -78,12 +81,12 @@ def _compiled_unroll() -> Callable[..., tuple[Cursor, Segment]]:
     import jax  # Playing in a Gymnasium environment needs no JAX.
 
     def scan(env: Env, actor: Actor, weights: Tree, cursor: Cursor, words: Array) -> tuple[Cursor, Segment]:
-        return jax.lax.scan(functools.partial(_tick, env, actor, weights), cursor, words)
+        return jax.lax.scan(functools.partial(_tick, env.step, actor, weights), cursor, words)
 
     return jax.jit(scan, static_argnums=(0, 1))
 
 
-def _to_host(cursor: Cursor) -> Cursor:
+def _to_host(tree: Tree) -> Tree:
     import jax
 
-    return jax.tree.map(np.asarray, cursor)
+    return jax.tree.map(np.asarray, tree)

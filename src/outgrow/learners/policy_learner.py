@@ -117,12 +117,15 @@ class PolicyLearner:
         only_imitates = settings.label == "action" or not moment.online
         reliance = 1.0
         if settings.label == "best-values":
+            # Imitation must end, too: a learner that it holds just under the teacher would never get ahead.
             reliance = max(0.0, 1 - moment.fraction / settings.reliance_fraction)
         return {name: getattr(settings, name) for name in settings.floats()} | {
             "learning_rate": settings.learning_rate * remaining,
             "max_kl": settings.max_kl * remaining,
             "ent_coef": settings.ent_coef * remaining,
-            "imitation_weight": 1.0 if only_imitates else settings.imitation_weight * moment.imitation_factor,
+            "imitation_weight": 1.0
+            if only_imitates
+            else settings.imitation_weight * moment.imitation_factor * reliance,
             "teacher_share": settings.teacher_share * _mixing(settings, moment),
             "rollout_share": settings.rollout_share * reliance * self._needs_handovers,
             "reliance": reliance,
@@ -155,7 +158,7 @@ class PolicyLearner:
             step = self._update.natural if self.settings.step == "natural" else self._update.first_order
             trained, report = step(state.trained, knobs, _scaled(examples, state.scaler))
             return state._replace(trained=trained), report.metrics
-        size = len(examples.ends)
+        size: Array = len(examples.ends)
         if state.pool is not None:
             pool = add_to(state.pool, examples)
             state, examples, size = state._replace(pool=pool), pool.examples, jnp.maximum(pool.size, 1)
@@ -222,7 +225,7 @@ class PolicyLearner:
         legal = jnp.ones(len(self.spec.actions), bool) if segment.steps.legal is None else segment.steps.legal
         values = jnp.where(legal, segment.notes["values"].max(axis=2) / scale, 0)
         centred = jnp.where(legal, values - values.sum(-1, keepdims=True) / legal.sum(-1, keepdims=True), 0)
-        return centred, segment.notes.get("valued", segment.notes["asked"]).all(axis=2)
+        return centred, segment.notes["valued" if "valued" in segment.notes else "asked"].all(axis=2)
 
     def _learn_masks(self, state: PolicyState, examples: Examples) -> PolicyState:
         if state.legality is None or examples.legal is None:

@@ -197,11 +197,9 @@ class QLearner:
                 )
             return sample, knows_mask
 
-        from_demos = None if demos is None else read(demos, draw.demo_rows)
-        from_own = None if state.own is None else read(state.own.replay, draw.own_rows)
-        if from_demos and from_own:
-            return jax.tree.map(lambda demo, own: by_lane(draw.is_demo, demo, own), from_demos, from_own)
-        return from_demos or from_own
+        reads = [] if demos is None else [read(demos, draw.demo_rows)]
+        reads += [] if state.own is None else [read(state.own.replay, draw.own_rows)]
+        return reads[0] if len(reads) == 1 else jax.tree.map(lambda *pair: by_lane(draw.is_demo, *pair), *reads)
 
     def _batches(self, state: QState, sample: Sample, draw: Draw, knobs: Knobs) -> Batch:
         """The round's batches. Their targets come from the networks as they are now, in two large products."""

@@ -32,4 +32,6 @@ def natural_step(
     def overshoots(carry: tuple[Array, Array]) -> Array:
         return (carry[1] < MOST_HALVINGS) & ~(divergence(carry[0]) <= 1.5 * max_kl)
 
-    return jax.lax.while_loop(overshoots, lambda carry: (carry[0] / 2, carry[1] + 1), (step, 0))[0]
+    step, halvings = jax.lax.while_loop(overshoots, lambda carry: (carry[0] / 2, carry[1] + 1), (step, 0))
+    # Once the policy is all but certain, rounding can leave no usable direction.
+    return jnp.where(halvings < MOST_HALVINGS, step, 0)

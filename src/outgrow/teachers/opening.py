@@ -67,12 +67,13 @@ def code_digest(source: TeacherSource) -> str:
     found: Any = source
     if isinstance(source, str) and is_reference(source):
         found = inspect.getmodule(import_reference(source)[0])
-    bound = {}
+    bound: dict[Any, Any] = {}
     if isinstance(found, functools.partial):
         found, bound = found.func, dict(enumerate(found.args)) | found.keywords
     if inspect.isfunction(found := inspect.unwrap(found) if callable(found) else found):
         closure = inspect.getclosurevars(found)
-        bound |= {**closure.nonlocals, **closure.globals, **dict(enumerate(found.__defaults__ or (), start=len(bound)))}
+        bound |= {**closure.nonlocals, **closure.globals}
+        bound |= enumerate(found.__defaults__ or (), start=len(bound))
     elif not inspect.ismodule(found):
         found = type(found)
     try:

@@ -36,12 +36,14 @@ _FAMILIES = {
     "common": (r"mlp_extractor\.(shared|policy)_net\.\d+|action_net", "Tanh"),
 }
 _LIVE = "Load it with Stable-Baselines3, and pass the model or a function of your own."
+_NORMALISE = "Pass a function that normalises them and then asks the model."
 
 
 def zip_teacher(path: Path, env: Env) -> BatchTeacher:
     data, weights = _read(path)
     family, layers, activation = _network(path, data, weights)
     spec = env.spec
+    _check_inputs(path, data, family)
     _check_fit(path, data, layers, spec)
     bounds = np.array(spec.bounds or [(0, 0)], np.float32).T
 
@@ -61,23 +63,27 @@ def zip_teacher(path: Path, env: Env) -> BatchTeacher:
 
 def model_teacher(name: str, agent: Any, env: Env) -> BatchTeacher:
     if agent.get_vec_normalize_env() is not None:
-        raise InputError(f"The teacher {name} expects normalised observations. Pass a function that normalises them.")
+        raise InputError(f"The teacher {name} expects normalised observations. {_NORMALISE}")
     rebuild, has_values = raw_observations(env), hasattr(agent, "q_net")
 
     def model(rows: Array, legal: Array | None, memory: Array) -> Answer:
         observations = rebuild(rows, legal)
-        if not has_values:
+        if not has_values and legal is None:
             return Answer(np.asarray(agent.predict(observations, deterministic=True)[0]))
-        values = agent.q_net(agent.policy.obs_to_tensor(observations)[0]).detach().cpu().numpy()
-        return Answer(scores=values, values=values)
+        # predict() knows nothing of masks, so the best legal action is taken from the scores.
+        inputs = agent.policy.obs_to_tensor(observations)[0]
+        outputs = agent.q_net(inputs) if has_values else agent.policy.get_distribution(inputs).distribution.logits
+        scores = outputs.detach().cpu().numpy()
+        return Answer(scores=scores, values=scores if has_values else None)
 
     fingerprint = digest(tensor.cpu().numpy() for tensor in agent.policy.state_dict().values())
     return BatchTeacher(name, fingerprint, env.spec, model, traceable=False, has_values=has_values)
 
 
 def _read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    if any(path.parent.glob("vecnormalize.pkl")) or any(path.with_suffix("").glob("vecnormalize.pkl")):
-        raise InputError(f"{path} has a vecnormalize.pkl beside it, so it expects normalised observations. {_LIVE}")
+    for folder in (path.parent, path.with_suffix("")):
+        if found := next(folder.glob("*vec*normalize*.pkl"), None):
+            raise InputError(f"{path} has {found.name} beside it, so it expects normalised observations. {_NORMALISE}")
     try:
         with zipfile.ZipFile(path) as archive:
             return dict(json.loads(read_member(archive, "data"))), read_weights(read_member(archive, "policy.pth"))
@@ -110,6 +116,16 @@ def _network(
     return family, [(weights[f"{stem}.weight"].T, weights[f"{stem}.bias"]) for stem in stems], _ACTIVATIONS[activation]
 
 
+def _check_inputs(path: Path, data: dict[str, Any], family: str) -> None:
+    """Refuse a network that was given something other than the environment's own observations."""
+    # PPO and A2C keep an original observation only when VecNormalize has changed it.
+    if family == "common" and data.get("_last_original_obs") is not None:
+        raise InputError(f"{path} was trained under VecNormalize, so it expects normalised observations. {_NORMALISE}")
+    space = data.get("observation_space", {})
+    if space.get("dtype") == "uint8" and len(_numbers(space.get("_shape", space.get("shape")))) == 3:
+        raise InputError(f"{path} takes images, which Stable-Baselines3 rescales and reorders. {_LIVE}")
+
+
 def _check_fit(path: Path, data: dict[str, Any], layers: list[Layer], spec: Spec) -> None:
     inputs = sum(len(feature.categories or [0]) for feature in spec.features)
     was_continuous = "Box" in str(data.get("action_space", {}).get(":type:"))
@@ -120,6 +136,15 @@ def _check_fit(path: Path, data: dict[str, Any], layers: list[Layer], spec: Spec
     if found != wanted:
         own, needed = (f"{a} inputs and {b} {'continuous' if c else 'discrete'} actions" for a, b, c in (found, wanted))
         raise InputError(f"{path} has {own}, but the environment has {needed}.")
+    for side, limits in zip(("low", "high"), np.array(spec.bounds or []).T, strict=False):
+        saved = _numbers(data["action_space"].get(side))
+        if len(saved) == len(limits) and not np.allclose(saved, limits, atol=1e-6):
+            raise InputError(f"{path} has the {side} action bounds {saved}, but the environment {limits.tolist()}.")
+
+
+def _numbers(printed: object) -> list[float]:
+    """The numbers in a list, or in an array as NumPy printed it."""
+    return [float(number) for number in re.findall(r"-?(?:inf|\d+\.?\d*(?:e[-+]?\d+)?)", str(printed))]
 
 
 def _one_hot(rows: Array, spec: Spec) -> Array:

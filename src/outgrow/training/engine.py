@@ -50,8 +50,9 @@ class Engine:
         updates = np.diff(edges).astype(np.int32)
         numbers = [{name: np.float32(value) for name, value in own.items()} for own in knobs]
         totals, tallies = np.zeros(len(learner.metrics), np.float32), np.zeros(len(TALLIES), np.float32)
-        place = _on_device if setup.compiles else np.array
-        members = [member._replace(totals=_on_device(totals), tallies=place(tallies)) for member in members]
+        members = [member._replace(totals=_on_device(totals), tallies=tallies) for member in members]
+        if setup.compiles:
+            members = [member._replace(tallies=_on_device(tallies)) for member in members]
         for done in range(0, len(updates), ROUNDS_PER_CALL):
             members = self._run(setup, numbers, members, first_round + done, updates[done : done + ROUNDS_PER_CALL])
         if online:

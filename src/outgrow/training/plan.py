@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from outgrow.core.errors import InputError
 
+USEFUL_SURVEY_STEPS = 300
 MOST_SURVEY_STEPS = 3000
 SCREENING_SHARE = 0.5
 """Of the steps for selection. The play-off gets the rest."""
@@ -33,7 +34,9 @@ class Plan:
 
 def make_plan(*, updates: int, steps: int, round_steps: int | None, surveyed_players: int, eval_share: float) -> Plan:
     """`steps` bounds every use of the environment. `round_steps` is None if none of them are for training."""
-    survey = min(MOST_SURVEY_STEPS, -(-steps // 40)) if surveyed_players else 0
+    # A small budget gives a larger share, since scales taken from a handful of steps would spoil the whole run.
+    wanted = max(steps // 40, min(USEFUL_SURVEY_STEPS, steps // (5 * max(surveyed_players, 1))), 1)
+    survey = min(wanted, MOST_SURVEY_STEPS) if surveyed_players else 0
     available, training = steps - survey * surveyed_players, 0
     if round_steps is not None:
         training = int(available * (1 - eval_share)) // round_steps * round_steps

@@ -104,7 +104,7 @@ class RunFolder:
         if self._metrics_file.exists():
             for row in csv.DictReader(self._metrics_file.read_text(encoding="utf-8").splitlines()):
                 values = {name: cell if name == "phase" else json.loads(cell) for name, cell in row.items() if cell}
-                histories[values.pop("member")].append(values)
+                histories[int(values.pop("member"))].append(values)
         return histories
 
     def _check_same(self, wanted: dict[str, Any]) -> None:
