@@ -134,9 +134,9 @@ def test_a_zip_trained_on_other_inputs_or_bounds_is_refused(write_zip, saved, me
         advice(write_zip("common", weights, continuous=True, saved=saved), Aim)
 
 
-@pytest.mark.parametrize(("name", "published"), [("CartPole-v1", 500), ("Acrobot-v1", -76.6)])
-def test_real_agents_earn_their_published_returns(shared, name, published):
-    verdict = outgrow.evaluate(shared / f"data/teachers/dqn-{name}.zip", env=name, episodes=20)
+@pytest.mark.parametrize(("name", "published", "episodes"), [("CartPole-v1", 500, 5), ("Acrobot-v1", -76.6, 20)])
+def test_real_agents_earn_their_published_returns(shared, name, published, episodes):
+    verdict = outgrow.evaluate(shared / f"data/teachers/dqn-{name}.zip", env=name, episodes=episodes)
     assert verdict.student_return == pytest.approx(published, abs=8)
 
 

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
 
 from outgrow.core.bridge import Bridge
@@ -34,7 +35,8 @@ def raw_observations(env: Env) -> Callable[[Array, Array | None], Tree]:
         if isinstance(node, spaces.Tuple):
             return tuple(rebuild(child, (*path, key), features, legal) for key, child in enumerate(node.spaces))
         flat = features[:, columns[path]] if path in columns else legal  # Only the mask is not among the features.
-        # Asking for the type's own result lets JAX narrow 64 bits to 32 without a warning.
-        return flat.reshape(len(flat), *node.shape).astype(features.__array_namespace__().result_type(node.dtype))
+        # JAX narrows an array from 64 bits to 32 silently, but warns if asked for such a type by name.
+        dtype = features.__array_namespace__().asarray(np.zeros(0, node.dtype)).dtype
+        return flat.reshape(len(flat), *node.shape).astype(dtype)
 
     return lambda rows, legal: decode(rows) if space is None else rebuild(space, (), decode(rows), legal)
