@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+import jax
 import numpy as np
 import tasks
 from speed import format_table
@@ -26,14 +27,13 @@ from tasks import TASKS, Task
 import outgrow
 from outgrow.applications.job import make_job
 from outgrow.applications.running import follow_course
-from outgrow.applications.sources import open_sources
+from outgrow.applications.sources import Sources, open_sources
 from outgrow.core.statistics import mean_interval
 from outgrow.evaluation.episodes import play
 from outgrow.training.plan import USEFUL_SURVEY_STEPS, Phase, Plan
 
 RESULTS = Path(__file__).resolve().parent / ".results"
 Figures = dict[str, float]
-exact_teacher = cache(tasks.WithExactValues)
 
 
 def judged(task: Task, verdict: Any, training: Any) -> Figures:
@@ -60,21 +60,26 @@ def improved(task: Task, seed: int) -> Figures:
     return judged(task, result, result.training) | {'Called "better"': result.verdict == "better"}
 
 
+@cache  # Seeds then share their compiled programs.
+def compiled_race(task: Task) -> tuple[Sources, float]:
+    env, teacher = f"gymnax:{task.env}", tasks.WithExactValues(task)
+    return open_sources(None, env, teacher, {}), outgrow.evaluate(jax.jit(task.teacher), env=env).student_return
+
+
 def episodes_to_the_teachers_level(algorithm: str, task: Task, seed: int, round_steps: int) -> Figures:
     """Episodes begun before the policy first earns the teacher's return on 20 test episodes, in the compiled task.
 
     The teacher takes no steps of the roll-in, as those would change how long episodes are. Its opening survey counts.
-    A run that has not got there after 200,000 steps counts with the episodes that it has used by then.
+    A run that has not got there after 100,000 steps counts with the episodes that it has used by then.
     """
-    env, teacher, lanes = f"gymnax:{task.env}", exact_teacher(task), 4
-    level = outgrow.evaluate(teacher, env=env, progress=False).student_return
-    sources = open_sources(None, env, teacher if algorithm == "aggrevated" else None, {})
+    (sources, level), lanes = compiled_race(task), 4
+    sources = sources if algorithm == "aggrevated" else replace(sources, teachers=())
     settings = {"round_steps": round_steps, "n_envs": lanes, "teacher_share": 0, "learning_rate_decay": 0}
     job = make_job(algorithm, sources, settings | {"seed": seed, "eval_share": 0})
     one_round = Plan((Phase(True, round_steps, 0),), survey=USEFUL_SURVEY_STEPS)
     course, tested, reached = job.course(one_round), 0, {}
     opening = lanes + math.ceil(USEFUL_SURVEY_STEPS / abs(level)) * len(sources.teachers)
-    while len(reached) < 2 and course.engine.steps < 200_000:
+    while len(reached) < 2 and course.engine.steps < 100_000:
         course.follow(one_round)
         follow_course(course, progress=False)
         policy, episodes = course.leader.newest, opening + course.leader.episodes

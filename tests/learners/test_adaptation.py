@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from toys import RIGHT, SMALL, always_right
+from toys import LEFT, RIGHT, SMALL, always_right
 
 import outgrow
 
@@ -35,3 +35,10 @@ def test_going_online_neither_starts_from_scratch_nor_loses_the_pretrained_polic
     assert online(agent.history, "training_return")[0] > -11
     assert len(snapshots := online(agent.history, "evaluation_return")) > 8
     assert snapshots.min() >= -8
+
+
+def test_the_best_pretrained_policy_goes_online_and_not_the_last(corridor_log):
+    agent = outgrow.DQfD("Corridor-v0", **SMALL).fit(corridor_log, updates=1000)
+    last = agent._course.engine.members[0].state.trained.parameters
+    last["bias1"] = last["bias1"].at[LEFT].add(1e3)  # As if pretraining had ended badly.
+    assert online(agent.fit_online(steps=1000).history, "training_return")[0] > -15

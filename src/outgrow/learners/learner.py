@@ -71,6 +71,9 @@ class Learner(Protocol):
 
     def go_online(self, state: Tree) -> Tree: ...
 
+    def adopt(self, state: Tree, policy: Policy) -> Tree:
+        """Go back to one of its own earlier policies."""
+
     def knobs(self, settings: Any, moment: Moment) -> dict[str, float]: ...
 
     def parameters(self, state: Tree) -> Tree:

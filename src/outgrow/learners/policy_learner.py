@@ -112,6 +112,9 @@ class PolicyLearner:
         rows = max(self.settings.buffer_size, self.ticks * self.settings.n_envs)
         return state._replace(pool=empty_pool(self._blank_window(), rows // self.window))
 
+    def adopt(self, state: PolicyState, policy: Policy) -> PolicyState:
+        return state._replace(trained=state.trained._replace(parameters=policy.weights.parameters))
+
     def knobs(self, settings: PolicySettings, moment: Moment) -> dict[str, float]:
         remaining = 1 - settings.learning_rate_decay * moment.fraction
         only_imitates = settings.label == "action" or not moment.online

@@ -111,6 +111,12 @@ class QLearner:
         tree = priorities.build(np.zeros(ring.rows.reward.size)) if self._is_prioritized else None
         return state._replace(own=Store(ring, tree))
 
+    def adopt(self, state: QState, policy: Policy) -> QState:
+        parameters = policy.weights.parameters
+        return state._replace(
+            trained=state.trained._replace(parameters=parameters), target=parameters, average=parameters
+        )
+
     def knobs(self, settings: QSettings, moment: Moment) -> dict[str, float]:
         explored = min(1.0, moment.fraction / settings.exploration_fraction) if settings.exploration_fraction else 1.0
         weight_factor = moment.imitation_factor if settings.imitation == "adaptive" else 1.0

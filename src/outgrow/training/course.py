@@ -112,6 +112,9 @@ class Course:
         return Pupil(settings, self.learner.policy(state), selector, teacher_return, floor, queries), state
 
     def _train_chunk(self, phase: Phase) -> None:
+        if phase.online and not self.engine.steps:
+            # Training on a log alone can drift once imitation has faded, so its best policy goes online, not its last.
+            self.engine.go_online([pupil.best for pupil in self.pupils])
         knobs = [
             self.learner.knobs(pupil.settings, Moment(phase.online, self.done / phase.length, pupil.imitation_factor))
             for pupil in self.pupils

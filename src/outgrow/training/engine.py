@@ -9,6 +9,7 @@ from outgrow.core.randomness import random_words
 from outgrow.core.types import Array, Env, Teacher, Tree
 from outgrow.evaluation.rollout import Cursor, check_advice, start, words_per_step
 from outgrow.learners.learner import Knobs, Learner
+from outgrow.policy.policy import Policy
 from outgrow.training.rounds import TALLIES, Member, Round, Setup, run_rounds
 
 ROUNDS_PER_CALL = 32
@@ -39,7 +40,6 @@ class Engine:
         """Run `amount` updates offline, or that many steps in whole rounds online. Returns each member's figures."""
         learner = self.learner
         if online:
-            self._go_online()
             setup, members = Setup(learner, self.actor, self.env), self.members
             edges = [learner.updates_due(self.steps + done) for done in range(0, amount + 1, self.steps_per_round)]
             first_round = self.steps // self.steps_per_round
@@ -63,14 +63,15 @@ class Engine:
         self.updates += int(updates.sum())
         return [self._figures(member, int(updates.sum())) for member in members]
 
-    def _go_online(self) -> None:
+    def go_online(self, policies: list[Policy]) -> None:
+        """Start each member's episodes, with the given policy."""
         assert self.env is not None
-        for index, (seed, member) in enumerate(zip(self.seeds, self.members, strict=True)):
-            if member.cursor is None:
-                seeds = random_words(seed, "training starts", 0, (self.learner.settings.n_envs,))
-                cursor = start(self.env, self.actor, seeds, repeat=True)
-                state = self.learner.go_online(member.state)
-                self.members[index] = self._placed(state, cursor, self._acting(state))
+        for index, (seed, policy) in enumerate(zip(self.seeds, policies, strict=True)):
+            seeds = random_words(seed, "training starts", 0, (self.learner.settings.n_envs,))
+            state = self.learner.go_online(self.learner.adopt(self.members[index].state, policy))
+            self.members[index] = self._placed(
+                state, start(self.env, self.actor, seeds, repeat=True), self._acting(state)
+            )
 
     def _run(self, setup: Setup, knobs: list[Knobs], members: list[Member], first: int, updates: Array) -> list[Member]:
         learner, online, count = self.learner, setup.env is not None, len(updates)
