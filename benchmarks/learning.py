@@ -127,8 +127,8 @@ def tables(lander_zip: str | None) -> dict[str, dict[str, Callable[[int], Figure
     }
     racers = {
         f"{name}, rounds of {size}": partial(episodes_to_the_teachers_level, name.lower(), round_steps=size)
-        for name, sizes in {"AggreVaTeD": (64, 256), "NPG": (128, 512, 2048)}.items()
-        for size in sizes
+        for name in ("AggreVaTeD", "NPG")
+        for size in (64, 256, 512, 2048)
     }
     road = Task("Temptation-v0", tasks.SettlesForFive(), tasks.Temptation.BEST)
     zipped = {"LunarLander, DQN zip": Task("LunarLander-v3", lander_zip, 270)} if lander_zip else {}
@@ -141,7 +141,9 @@ def tables(lander_zip: str | None) -> dict[str, dict[str, Callable[[int], Figure
         "episodes": {
             f"{name}: {racer}": partial(run, task) for name, task in pair.items() for racer, run in racers.items()
         },
-        "temptation": {name: partial(trained, name, road, steps=100_000) for name in ("aggrevated", "npg")},
+        "temptation": {
+            name: partial(trained, name, road, steps=100_000, teacher_share=0) for name in ("aggrevated", "npg")
+        },
         "memory": {
             "LSTM of 32": partial(with_hidden_velocities, lstm=32),
             "No memory": partial(with_hidden_velocities, lstm=0),

@@ -156,8 +156,14 @@ class Cue(gym.Env):
         return np.zeros(1, np.float32), float(self.time == 4 and action == self.cue), self.time == 4, False, {}
 
 
+class OldStyle(Corridor):
+    def step(self, action):
+        return super().step(action)[:4]
+
+
 def always_right(observation):
     return RIGHT
 
 
 gym.register("Corridor-v0", Corridor, max_episode_steps=40)
+gym.register("OldStyle-v0", OldStyle, disable_env_checker=True)

@@ -62,6 +62,11 @@ def test_from_a_log_to_a_judged_policy(run):
         (f"train npg {ENV} --teacher toys:always_right --out run", "no use for a teacher"),
         ("train ddqn --env Pendulum-v1 --out run", "discrete actions"),
         (f"collect toys:missing {ENV} --steps 5 --out new.csv", "missing"),
+        ("evaluate toys:always_right --log log.csv.gz", "--against"),
+        (f"train ddqn {ENV} --steps 1000 --out run", "before the first update"),
+        (f"train dagger {ENV} --teacher toys:always_right --teacher toys:always_right --out run", "one teacher"),
+        ("train bc --log log.csv.gz --out log.csv.gz/run", "Cannot make the folder"),
+        ("evaluate toys:always_right --env toys:OldStyle-v0", "failed in step"),
         (f"evaluate nowhere {ENV}", "nowhere"),
     ],
 )

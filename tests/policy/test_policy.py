@@ -4,7 +4,8 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from toys import SMALL
+from gymnasium import spaces
+from toys import SMALL, Counter
 
 import outgrow
 
@@ -72,3 +73,34 @@ def test_a_file_cut_off_anywhere_gives_a_clear_error(policy, tmp_path):
         file.write_bytes(whole[:length])
         with pytest.raises(outgrow.InputError, match="cut off"):
             outgrow.load(file)
+
+
+def test_a_saved_policy_is_as_readable_as_any_other_file(policy, tmp_path):
+    policy.save(tmp_path / "p.safetensors")
+    (tmp_path / "other").touch()
+    assert (tmp_path / "p.safetensors").stat().st_mode == (tmp_path / "other").stat().st_mode
+
+
+def test_a_policy_trained_in_an_environment_keeps_the_logs_names():
+    rows = pd.DataFrame({"a": [0.0, 0.1], "b": 0.0, "lean": 0.0, "spin": 0.0, "action": [0, 1], "reward": 1, "done": 1})
+    training = outgrow.train("bc", log=rows, env="CartPole-v1", updates=300, eval_share=0, learning_rate=0.01, **SMALL)
+    assert training.policy.predict(rows).tolist() == [0, 1]
+    assert "in this order: a, b, lean, spin" in str(training)
+
+
+def test_a_mask_inside_the_observation_is_obeyed():
+    class Shifting(Counter):
+        observation_space = spaces.Dict(x=Counter.observation_space, action_mask=spaces.MultiBinary(2))
+
+        def reset(self, seed=None, options=None):
+            count = super().reset(seed=seed)[0]
+            self.shown = {"x": count, "action_mask": self.np_random.permutation([0, 1])}
+            return self.shown, {}
+
+        def step(self, action):
+            return self.shown, 0.0, True, False, {}
+
+    log = outgrow.collect(lambda seen: seen["action_mask"].argmax(), env=Shifting, steps=20)
+    policy = outgrow.train("bc", log=log, updates=16, **SMALL).policy
+    shown = [{"x": [0], "action_mask": mask} for mask in ([1, 0], [0, 1])]
+    assert [policy.predict(one) for one in shown] == policy.predict(shown).tolist() == [0, 1]

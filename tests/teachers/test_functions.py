@@ -68,7 +68,7 @@ def test_a_finished_run_does_not_answer_for_a_teacher_that_has_changed(tmp_path)
     options = SMALL | {"env": Fork, "steps": 400, "round_steps": 64, "out": tmp_path}
     first = outgrow.train("dagger", teacher=always(0), **options)
     assert outgrow.train("dagger", teacher=always(0), **options).to_json() == first.to_json()
-    with pytest.raises(outgrow.InputError, match="code has changed"):
+    with pytest.raises(outgrow.InputError, match="has changed"):
         outgrow.train("dagger", teacher=always(1), **options)
 
 

@@ -1,3 +1,4 @@
+import gymnasium as gym
 import numpy as np
 import pytest
 from toys import LEFT, RIGHT, Corridor
@@ -30,6 +31,18 @@ def test_an_early_policy_is_kept_when_later_ones_are_worse(budget):
     selector.play_off([always(LEFT, env.spec)])
     assert [candidate.policy for candidate in selector.shortlist] == [good]
     assert Corridor.steps_taken - before == selector.spent <= budget
+
+
+def test_a_policy_whose_episodes_are_too_long_to_screen_does_not_lose_by_default():
+    """Here each step pays, and going left lasts for ever."""
+    env = open_env(lambda: gym.wrappers.TransformReward(Corridor(), abs))
+    selector, lasts = Selector(env, seed=0, episode_length=10), always(LEFT, env.spec)
+    selector.grant(300)
+    assert selector.screen(always(RIGHT, env.spec)) is not None
+    assert selector.screen(lasts) is None
+    selector.play_off([lasts])
+    assert selector.shortlist == []
+    assert selector.spent <= 300
 
 
 def test_the_newest_policy_wins_a_tie():

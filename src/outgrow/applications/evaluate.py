@@ -9,27 +9,32 @@ import numpy as np
 
 from outgrow.applications.progress import progress_display
 from outgrow.applications.sources import Sources, open_sources
-from outgrow.core.settings import Count, Natural, checked
+from outgrow.core.errors import InputError
+from outgrow.core.settings import VERDICT_EPISODES, Count, Natural, checked
 from outgrow.core.types import Player
 from outgrow.data.reader import is_log
 from outgrow.evaluation.episodes import play
 from outgrow.evaluation.verdict import Verdict, judge
 from outgrow.teachers.opening import open_teacher
 
-EPISODES = 100
-
 
 def evaluate(
     policy: Any,
     *,
-    env: Any,
+    env: Any = None,
+    log: Any = None,
     against: Any = None,
-    episodes: int = EPISODES,
+    episodes: int = VERDICT_EPISODES,
     seed: int = 0,
     progress: bool = True,
     **read_options: Any,
 ) -> Verdict:
     """Play `policy`, which may be anything that can be a teacher. `against` is a teacher or a log of one."""
+    if env is None or log is not None:
+        raise InputError(
+            "evaluate needs an environment (--env) to play the policy in; it cannot estimate a return from a log. "
+            "To compare with a log's own return, give the log as --against."
+        )
     log, teacher = (against, None) if is_log(against) else (None, against)
     sources = open_sources(log, env, teacher, read_options)
     assert sources.env is not None
@@ -42,20 +47,24 @@ def compare(student: Player, sources: Sources, episodes: int, seed: int, purpose
     """Judge against the best of the teachers or, if none can be played, against the log."""
     env, teachers = sources.env, sources.teachers
     assert env is not None
+    log, notes, horizon = None if teachers else sources.log, list(sources.notes), env.time_limit
+    if log is not None:
+        horizon = min(horizon, log.time_limit or horizon)
+        if horizon < max(env.time_limit, log.lengths.max()):
+            notes.append(f"The log and the environment have different time limits, so both count {horizon:,} steps.")
     with progress_display(progress) as show:
 
         def returns_of(player: Player, activity: str) -> np.ndarray:
-            return play(
-                env, player, episodes, seed, purpose, on_progress=lambda done: show(activity, done, episodes)
-            ).returns
+            def report(done: int) -> None:
+                show(activity, done, episodes)
+
+            return play(env, player, episodes, seed, purpose, horizon=horizon, in_turn=True, on_progress=report).returns
 
         returns = returns_of(student, "the student's episodes")
-        if teachers:
-            rivals = [returns_of(Player(one), f"teacher {number}'s episodes") for number, one in enumerate(teachers, 1)]
-            verdict = judge(returns, max(rivals, key=np.mean), "environment")
-        elif sources.log is not None:
-            verdict = judge(returns, sources.log.finished_returns, "log")
-        else:
-            verdict = judge(returns, None, None)
-    notes = (f"The teacher's figure is that of the best of {len(teachers)}.",) if len(teachers) > 1 else ()
-    return replace(verdict, notes=sources.notes + notes + verdict.notes)
+        rivals = [returns_of(Player(one), f"teacher {number}'s episodes") for number, one in enumerate(teachers, 1)]
+    if rivals:
+        verdict = judge(returns, max(rivals, key=np.mean), "environment")
+        notes += [f"The teacher's figure is that of the best of {len(rivals)}."] * (len(rivals) > 1)
+    else:
+        verdict = judge(returns, None, None) if log is None else judge(returns, log.returns_within(horizon), "log")
+    return replace(verdict, notes=(*notes, *verdict.notes))

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from outgrow.applications.evaluate import EPISODES, compare
+from outgrow.applications.evaluate import compare
 from outgrow.applications.job import make_job
 from outgrow.applications.recipes import RECIPES
 from outgrow.applications.results import Improvement
 from outgrow.applications.running import run_job
 from outgrow.applications.sources import listed, open_sources
 from outgrow.core.errors import InputError
-from outgrow.core.settings import Count, checked
+from outgrow.core.settings import VERDICT_EPISODES, Count, checked
 from outgrow.core.storage import PathLike
 from outgrow.evaluation.verdict import Verdict
 from outgrow.policy.policy import Policy
@@ -51,7 +51,8 @@ def improve(
         job = make_job("dqfd", sources, {"seed": seed} | _q_settings(steps))
 
     def judge(policy: Policy) -> Verdict:
-        return compare(policy.player(sources.spec), sources, EPISODES, seed, "verdict", progress)
+        assert sources.env is not None
+        return compare(policy.player(sources.env.spec), sources, VERDICT_EPISODES, seed, "verdict", progress)
 
     training, verdict = run_job(job, None, steps, out, progress, judge)
     assert verdict is not None

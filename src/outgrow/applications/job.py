@@ -67,13 +67,23 @@ class Job:
         online, share = bool(steps and self.recipe.steps), self.settings.eval_share
         if steps is None:
             steps = OFFLINE_SELECTION_STEPS if self.sources.env and share else 0
-        return make_plan(
+        plan = make_plan(
             updates=updates,
             steps=steps - self.check_steps,
             round_steps=self.learner.ticks * self.settings.n_envs if online else None,
             surveyed_players=0 if surveyed or not steps else 1 + len(self.sources.teachers),
             eval_share=share,
         )
+        training = sum(phase.length for phase in plan.phases if phase.online)
+        if not (updates or surveyed or self.learner.updates_due(training)):
+            raise InputError(f"{steps:,} steps would end before the first update. Give more, or lower learning_starts.")
+        if isinstance(settings := self.settings, PolicySettings) and settings.teacher_values == "rollouts":
+            cost = len(self.sources.spec.actions) * settings.rollout_horizon
+            if cost + settings.round_steps > training:
+                raise InputError(
+                    f"Roll-outs for one state may take {cost:,} steps. Give more, or lower rollout_horizon."
+                )
+        return plan
 
     def course(self, plan: Plan) -> Course:
         env, log, teachers, settings = self.sources.env, self.sources.log, self.sources.teachers, self.settings
@@ -108,14 +118,14 @@ def make_job(
     recipe = RECIPES[algorithm]
     if preset is not None:
         check_choice("preset", preset, PRESETS)
-        if not isinstance(recipe.settings, QSettings):
+        if algorithm != "dqfd":
             raise InputError(f"The preset {preset} is for dqfd, not {algorithm}.")
         changes = {**PRESETS[preset], **changes}
     settings, notes = recipe.settings.updated(changes), sources.notes
     if isinstance(settings, QSettings):
         settings = _resolve_q(settings, sources, changes)
     elif isinstance(settings, PolicySettings):
-        settings = _resolve_policy(settings, sources, changes)
+        settings = _resolve_policy(settings, sources, changes, online=bool(recipe.steps))
     variations = _variations(settings, vary or {})
     checks_copies = changes.get("teacher_values") == "rollouts"
     if checks_copies and len(variations) > 1:
@@ -146,6 +156,10 @@ def check_resources(algorithm: str, **given: bool) -> None:
 def _resolve_q(settings: QSettings, sources: Sources, changes: Mapping[str, Any]) -> QSettings:
     if sources.spec.continuous:
         raise InputError("Q-learning needs discrete actions. For continuous ones, use bc, surpass or improve.")
+    if settings.demo_share == "prioritized" and settings.replay != "prioritized":
+        if "replay" in changes:
+            raise InputError("A prioritized share of demonstrations needs prioritized replay.")
+        settings = replace(settings, replay="prioritized")
     if sources.env is None:
         if changes.get("imitation") == "adaptive":
             raise InputError("The adaptive imitation weight needs an environment (--env) to score the learner in.")
@@ -153,7 +167,9 @@ def _resolve_q(settings: QSettings, sources: Sources, changes: Mapping[str, Any]
     return settings
 
 
-def _resolve_policy(settings: PolicySettings, sources: Sources, changes: Mapping[str, Any]) -> PolicySettings:
+def _resolve_policy(
+    settings: PolicySettings, sources: Sources, changes: Mapping[str, Any], *, online: bool
+) -> PolicySettings:
     if stateful := [teacher.name for teacher in sources.teachers if teacher.remembers]:
         raise InputError(
             f"The teacher {stateful[0]} keeps state between steps, so it cannot be asked about the learner's episodes. "
@@ -164,9 +180,13 @@ def _resolve_policy(settings: PolicySettings, sources: Sources, changes: Mapping
     if settings.step == "plain" and "learning_rate" not in changes:
         settings = replace(settings, learning_rate=PLAIN_STEP_RATE)
     if sources.env is None or not sources.teachers:
-        if settings.label == "teacher-values" or (settings.label == "action" and sources.log is None):
+        if online and settings.label in ("action", "teacher-values"):
             raise InputError(f"The label {settings.label} needs {_NAMES['teacher']}.")
+        if settings.teacher_values != "auto":
+            raise InputError(f"teacher_values needs {_NAMES['teacher']}.")
         return replace(settings, teacher_values="fitted")
+    if settings.label == "action" and len(sources.teachers) > 1:
+        raise InputError("Without values there is no telling whose action to learn. Give one teacher, or use surpass.")
     source, without = settings.teacher_values, [teacher.name for teacher in sources.teachers if not teacher.has_values]
     if source == "auto":
         # Beside the learner's own values, a teacher's must be measured alike. Its own are often far off in level.

@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 
 from outgrow.applications.charts import draw_charts
+from outgrow.applications.results import label_of
 from outgrow.core.storage import write_text
 from outgrow.evaluation.verdict import figure, span
 from outgrow.training.run_folder import RunFolder
@@ -15,7 +16,7 @@ from outgrow.training.run_folder import RunFolder
 
 def write_report(folder: RunFolder, result: dict[str, Any]) -> None:
     settings, training = folder.settings(), result["training"]
-    labels = [", ".join(f"{name}={value}" for name, value in one["variation"].items()) for one in training["members"]]
+    labels = [label_of(member["variation"]) for member in training["members"]]
     charts = draw_charts(folder.histories(len(labels)), labels, result["teacher_return"])
     templates = jinja2.Environment(loader=jinja2.PackageLoader("outgrow.applications", "."), autoescape=True)
     templates.filters.update(figure=figure, span=span, count="{:,}".format)

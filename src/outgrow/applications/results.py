@@ -23,10 +23,6 @@ class Member:
     history: History = field(repr=False)
     """One row of metrics for each chunk of training."""
 
-    @property
-    def label(self) -> str:
-        return ", ".join(f"{name}={value}" for name, value in self.variation.items())
-
 
 @dataclass(frozen=True)
 class Training:
@@ -61,7 +57,7 @@ class Training:
 
     def __str__(self) -> str:
         scores = [
-            f"{member.label or 'The policy'} scored {figure(member.score)} in the episodes that chose it."
+            f"{label_of(member.variation) or 'The policy'} scored {figure(member.score)} in the episodes that chose it."
             for member in self.members
             if member.score is not None
         ]
@@ -84,3 +80,7 @@ class Improvement(Verdict):
 
     def __str__(self) -> str:
         return f"{self.training.costs()}\n{super().__str__()}"
+
+
+def label_of(variation: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in variation.items())

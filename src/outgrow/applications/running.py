@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -48,13 +49,17 @@ def run_job(
                 "teacher_return": course.leader.teacher_return if verdict is None else verdict.teacher_return,
                 "log": job.sources.log_name,
                 "teachers": [teacher.name for teacher in job.sources.teachers],
-                "teacher_code": job.sources.teacher_code,
+                "editions": job.sources.editions,
             }
             write_report(folder, result)
             folder.finish(result)
             return training, verdict
-        if tuple(result["teacher_code"]) != job.sources.teacher_code:
-            raise InputError(f"The teacher's code has changed since the run in {out} finished. Choose another folder.")
+        if tuple(result["editions"]) != job.sources.editions:
+            raise InputError(
+                f"The environment or a teacher has changed since the run in {out} finished. Choose another folder."
+            )
+        if progress:
+            print(f"The run in {out} had finished already. This is its stored result.", file=sys.stderr)
         return _stored(folder, result)
 
 
@@ -70,10 +75,12 @@ def follow_course(course: Course, progress: bool, folder: RunFolder | None = Non
                     folder.checkpoint(course, only_if_due=True)
     except OutgrowError as error:
         # The chunk that failed is lost, but every policy that the course holds is from before it.
-        if folder:
+        if folder and course.leader.history:
             folder.save_outputs(course)
-            kept = f"The last good policy is in {folder.path}."
-            error.add_note(kept if isinstance(error, DivergedError) else f"{kept} The same command resumes the run.")
+            error.add_note(f"The last good policy is in {folder.path}.")
+        if folder:
+            diverged = isinstance(error, DivergedError)
+            error.add_note("Other settings need a new folder." if diverged else "The same command resumes the run.")
         raise
     if folder:
         folder.checkpoint(course)

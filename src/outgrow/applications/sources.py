@@ -26,25 +26,25 @@ class Sources:
     env: Env | None
     teachers: tuple[Teacher, ...] = ()
     log_name: str | None = None
-    teacher_code: tuple[str, ...] = ()
+    editions: tuple[str, ...] = ()
+    """Of the environment's code and each teacher's."""
 
     @property
     def spec(self) -> Spec:
-        source = self.env or self.log
+        """The environment's, under the log's names."""
+        source = self.log or self.env
         assert source is not None
         return source.spec
 
     @property
     def notes(self) -> tuple[str, ...]:
-        notes = () if self.log is None else self.log.notes
-        if limit := getattr(self.env, "imposed_limit", None):
-            notes += (f"The environment declares no time limit, so episodes stop after {limit:,} steps at most.",)
-        return notes
+        return tuple(note for source in (self.log, self.env) if source is not None for note in source.notes)
 
     def description(self) -> dict[str, Any]:
         return {
             "log fingerprint": self.log and self.log.fingerprint(),
             "env": self.env and self.env.name,
+            "time limit": self.env and self.env.time_limit,
             "teacher fingerprint": [teacher.fingerprint for teacher in self.teachers],
         }
 
@@ -66,7 +66,11 @@ def open_sources(log: Any, env: Any, teacher: Any, read_options: Mapping[str, An
     opened = open_env(env, longest_logged=0 if read is None else int(read.lengths.max()))
     teachers = tuple(open_teacher(one, opened) for one in listed(teacher))
     return Sources(
-        read and align(read, opened.spec), opened, teachers, log_name, tuple(map(code_digest, listed(teacher)))
+        read and align(read, opened.spec),
+        opened,
+        teachers,
+        log_name,
+        (opened.edition, *map(code_digest, listed(teacher))),
     )
 
 

@@ -12,7 +12,7 @@ from outgrow.applications.recipes import RECIPES
 from outgrow.cli.flags import with_flags
 from outgrow.core.errors import InputError
 from outgrow.core.read_options import ReadOptions
-from outgrow.core.settings import QSettings
+from outgrow.core.settings import VERDICT_EPISODES
 
 Json = Annotated[bool, Parameter(help="Print the result as JSON.", negative=(), show_default=False)]
 Quiet = Annotated[bool, Parameter(help="Show no progress.", negative=(), show_default=False)]
@@ -73,16 +73,17 @@ def evaluate(
     policy: Annotated[str, Parameter(help=_TEACHER)],
     /,
     *,
-    env: Annotated[str, _ENV],
+    env: Annotated[str | None, _ENV] = None,
+    log: Annotated[str | None, Parameter(show=False)] = None,
     against: Annotated[str | None, Parameter(help="A teacher, or a log, to compare with.")] = None,
-    episodes: Annotated[int, Parameter(help="How many episodes each plays.")] = 100,
+    episodes: Annotated[int, Parameter(help="How many episodes each plays.")] = VERDICT_EPISODES,
     seed: Seed = 0,
     json: Json = False,
     quiet: Quiet = False,
     **options: Any,
 ) -> None:
     """Play a policy on fresh episodes, beside a teacher."""
-    call = functools.partial(outgrow.evaluate, policy, env=env, against=against, episodes=episodes, seed=seed)
+    call = functools.partial(outgrow.evaluate, policy, env=env, log=log, against=against, episodes=episodes, seed=seed)
     _show(call(progress=not quiet, **options), json)
 
 
@@ -124,7 +125,7 @@ def build_app(arguments: Sequence[str]) -> App:
     algorithms = app.command(App(name="train", help="Run one named algorithm, with every setting open."))
     for name, recipe in RECIPES.items():
         sections = {"Settings": recipe.settings, **reading} if name in arguments else {}
-        omit = [] if isinstance(recipe.settings, QSettings) else ["preset"]
+        omit = [] if name == "dqfd" else ["preset"]
         algorithms.command(with_flags(functools.partial(train, name), sections, omit), name=name, help=recipe.summary)
     return app
 

@@ -30,10 +30,11 @@ def check_fit(own: Spec, env: Spec, subject: str) -> None:
     for feature in own.features:
         if any(isinstance(label, str) for label in feature.categories or ()):
             raise InputError(f"{subject} has text in {feature.name!r}, but the environment gives numbers.")
+    known = set(env.actions)
     if own.continuous or env.continuous:
         if own.continuous != env.continuous or len(own.actions) != len(env.actions):
             raise InputError(f"{subject} has {_describe_actions(own)}, but the environment {_describe_actions(env)}.")
-    elif unknown := [action for action in own.actions if action not in env.actions]:
+    elif unknown := [action for action in own.actions if action not in known]:
         raise InputError(
             f"{subject} has the actions {abridge(unknown)}, which the environment lacks: it has {abridge(env.actions)}."
         )
@@ -60,15 +61,24 @@ class Bridge:
         by_name = len(column_of) == len(source) and set(source) == set(target)
         return [column_of[name] for name in target] if by_name else list(range(len(target)))
 
+    @property
+    def guesses_order(self) -> bool:
+        """Whether features are paired by position although nothing in their names vouches for it."""
+        source = _plain_names(self.source)
+        is_numbered = len({name.rstrip("0123456789") for name in source}) == 1
+        return not is_numbered and set(source) != set(_plain_names(self.target))
+
+    @cached_property
+    def changes_nothing(self) -> bool:
+        pairs = zip(self.source.features, self.target.features, strict=True)
+        return self.columns == sorted(self.columns) and all(old.categories == new.categories for old, new in pairs)
+
     def __call__(self, rows: Array) -> Array:
-        pairs = [
-            (column, self.source.features[column], to)
-            for column, to in zip(self.columns, self.target.features, strict=True)
-        ]
-        if all(column == place and old.categories == new.categories for place, (column, old, new) in enumerate(pairs)):
+        if self.changes_nothing:
             return rows
         xp = rows.__array_namespace__()
-        return xp.stack([_recode(rows[..., column], old, new) for column, old, new in pairs], axis=-1)
+        pairs = zip(self.columns, self.target.features, strict=True)
+        return xp.stack([_recode(rows[..., column], self.source.features[column], new) for column, new in pairs], -1)
 
 
 def _recode(values: Array, old: Feature, new: Feature) -> Array:

@@ -12,6 +12,8 @@ from typing import Annotated, Any, Literal, Self
 
 from outgrow.core.errors import InputError
 
+VERDICT_EPISODES = 100
+
 Count = Annotated[int, 1, math.inf]
 Natural = Annotated[int, 0, math.inf]
 Share = Annotated[float, 0, 1]
@@ -134,7 +136,7 @@ class PolicySettings(Settings):
     label: Literal["action", "teacher-values", "own-values", "best-values"] = "teacher-values"
     """Learn the teacher's action, or from advantages over the teacher's values, the learner's, or the better one."""
     teacher_values: Literal["auto", "given", "fitted", "rollouts", "one-rollout"] = "auto"
-    """Where the teacher's values come from. By default they are given if it has them, and otherwise fitted."""
+    """Where the teacher's values come from. By default given, if it has them and they are the label, or fitted."""
     horizon: Natural = 1
     """k: the real rewards that an advantage sums before it trusts the values. 0 sets no limit."""
     gae_lambda: Share = 0.95

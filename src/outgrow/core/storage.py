@@ -24,16 +24,28 @@ PARTIAL_PREFIX = ".partial-"
 def atomic_write(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` once it is whole, so that a kill never leaves half a file."""
     path = Path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give a file name.")
+    make_folder(path.parent)
     # The scratch name keeps the ending, from which writers infer the format.
     scratch = path.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(4)}-{path.name}")
     try:
+        scratch.touch()
+        usual_mode = scratch.stat().st_mode
         yield scratch
+        scratch.chmod(usual_mode)  # safetensors makes files that only their owner can read.
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except (NotADirectoryError, FileExistsError, PermissionError) as error:
+        raise InputError(f"Cannot make the folder {path}: {error.strerror}.") from None
 
 
 def write_text(path: PathLike, text: str) -> None:

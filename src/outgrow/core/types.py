@@ -96,6 +96,17 @@ class Env(Protocol):
     def traceable(self) -> bool:
         """Whether `step` can be compiled into a JAX program."""
 
+    @property
+    def time_limit(self) -> int: ...
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the user should know about how it is run."""
+
+    @property
+    def edition(self) -> str:
+        """A digest of its code and parameters, as far as they can be seen."""
+
     def reset(self, seeds: Array, *, repeat: bool) -> Lanes:
         """Start one lane per seed. With `repeat`, a new episode follows each one that ends."""
 

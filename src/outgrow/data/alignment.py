@@ -8,7 +8,7 @@ import numpy as np
 
 from outgrow.core.bridge import Bridge, check_fit
 from outgrow.core.errors import InputError
-from outgrow.core.spec import UNSEEN, Spec, abridge
+from outgrow.core.spec import UNSEEN, Feature, Spec, abridge
 from outgrow.data.log import Log
 
 
@@ -30,7 +30,13 @@ def align(log: Log, env: Spec) -> Log:
             )
     missing = np.isnan(log.final_observations)
     finals = np.where(missing.any(axis=1, keepdims=True), np.nan, bridge(np.where(missing, 0, log.final_observations)))
-    aligned = replace(log, spec=env, observations=observations, final_observations=finals)
+    # The policy keeps the log's names, so that it can be given the user's own rows.
+    names = [log.spec.feature_names[column] for column in bridge.columns]
+    spec = replace(env, features=tuple(map(Feature, names, (feature.categories for feature in env.features))))
+    notes = log.notes
+    if bridge.guesses_order:
+        notes += (f"The environment's observation is taken to be, in this order: {abridge(names)}.",)
+    aligned = replace(log, spec=spec, observations=observations, final_observations=finals, notes=notes)
     return aligned if env.continuous else _with_env_actions(aligned, Bridge(env, log.spec).source_actions)
 
 

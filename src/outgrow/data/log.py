@@ -66,6 +66,19 @@ class Log:
         """The returns that measure the teacher. A recording that stopped midway would bias them."""
         return self.returns[self.endings != Ending.UNFINISHED]
 
+    @property
+    def time_limit(self) -> int | None:
+        """The longest episode's length, if a time limit stopped an episode there."""
+        longest = self.lengths.max()
+        return int(longest) if (self.endings[self.lengths == longest] == Ending.TRUNCATED).any() else None
+
+    def returns_within(self, horizon: int) -> np.ndarray:
+        """What `finished_returns` would be under a time limit of `horizon` steps."""
+        firsts = self.last_rows + 1 - self.lengths
+        is_early = np.arange(self.steps) - np.repeat(firsts, self.lengths) < horizon
+        returns = np.add.reduceat(self.rewards * is_early, firsts, dtype=np.float64)
+        return returns[self.endings != Ending.UNFINISHED]
+
     def fingerprint(self) -> str:
         """A digest of the content, whatever file it came from."""
         digest = hashlib.sha256(json.dumps(self.spec.to_json()).encode())

@@ -55,9 +55,18 @@ def _refuse(*_: Any, **__: Any) -> NoReturn:
 class Simulator(gymnasium.Wrapper):
     """The running environment as a planner sees it. It may read `unwrapped`, and step only what `fork` gives."""
 
-    def __init__(self, env: gymnasium.Env, fork: Callable[[], gymnasium.Env]) -> None:
+    def __init__(self, env: gymnasium.Env, copy_env: Callable[[], gymnasium.Env], moment: tuple[int, int]) -> None:
+        """`moment` is the episode's seed and step."""
         super().__init__(env)
-        self.fork = fork
+        self._copy_env, self._moment, self._forks = copy_env, moment, 0
+
+    def fork(self) -> gymnasium.Env:
+        """A simulator in the same state, with luck of its own: a planner must not see the episode's real future."""
+        twin, self._forks = self._copy_env(), self._forks + 1
+        for name, value in vars(twin.unwrapped).items():
+            if isinstance(value, np.random.Generator):
+                setattr(twin.unwrapped, name, np.random.default_rng([*self._moment, self._forks]))
+        return twin
 
     def __deepcopy__(self, memo: Any) -> gymnasium.Env:
         return self.fork()

@@ -19,6 +19,7 @@ from gymnasium.utils.env_checker import data_equivalence
 
 from outgrow.core.errors import InputError
 from outgrow.core.types import Outcome, Tree, View
+from outgrow.core.user_code import blame, edition_of
 from outgrow.environments.copying import Simulator, check_copies
 from outgrow.environments.spaces import spec_of
 
@@ -49,7 +50,7 @@ class HostLanes:
 
     def simulator(self, lane: int) -> Any:
         episode = self.episodes[lane]
-        return Simulator(episode.simulator, lambda: self.copy_simulator(episode))
+        return Simulator(episode.simulator, lambda: self.copy_simulator(episode), (episode.seed, len(episode.actions)))
 
 
 class GymnasiumEnv:
@@ -61,12 +62,12 @@ class GymnasiumEnv:
         first = make()
         self._idle = [first]
         self.observation_space, self.action_space = first.observation_space, first.action_space
-        declared = (
-            first.get_wrapper_attr("_max_episode_steps") if first.has_wrapper_attr("_max_episode_steps") else None
-        )
-        self.imposed_limit = None if declared else fallback_limit
-        self._limit = declared or fallback_limit
-        masked = _find_mask(*first.reset(seed=0)) is not None
+        has_limit = first.has_wrapper_attr("_max_episode_steps")
+        self.time_limit: int = first.get_wrapper_attr("_max_episode_steps") if has_limit else fallback_limit
+        note = f"The environment declares no time limit, so episodes stop after {fallback_limit:,} steps at most."
+        self.notes = () if has_limit else (note,)
+        self.edition = _edition(first)
+        masked = _find_mask(*self._reset(first, 0)) is not None
         self.spec = spec_of(first.observation_space, first.action_space, masked=masked)
         self._is_flat = len(self.spec.parts) == 1 and not self.spec.parts[0].path and not self.spec.categorical
         self._starts = np.array([(feature.categories or (0,))[0] for feature in self.spec.features], np.float32)
@@ -179,14 +180,23 @@ class GymnasiumEnv:
     def _begin(self, lanes: HostLanes, lane: int, seed: int) -> None:
         episode = lanes.episodes[lane]
         episode.seed, episode.actions = seed, []
-        raw, info = episode.simulator.reset(seed=seed)
-        self._show(lanes, lane, raw, info, ended=False)
+        self._show(lanes, lane, *self._reset(episode.simulator, seed), ended=False)
+
+    def _reset(self, simulator: gymnasium.Env, seed: int) -> tuple[Any, Mapping[str, Any]]:
+        try:
+            raw, info = simulator.reset(seed=seed)
+        except Exception as error:
+            raise blame(f"{self.name} failed in reset", error) from error
+        return raw, info
 
     def _advance(self, lanes: HostLanes, lane: int, action: Any) -> tuple[Any, bool, bool]:
         episode = lanes.episodes[lane]
-        raw, reward, terminated, truncated, info = episode.simulator.step(self._raw_action(action))
+        try:
+            raw, reward, terminated, truncated, info = episode.simulator.step(self._raw_action(action))
+        except Exception as error:
+            raise blame(f"{self.name} failed in step", error) from error
         episode.actions.append(action)
-        truncated = truncated or len(episode.actions) >= self._limit
+        truncated = truncated or len(episode.actions) >= self.time_limit
         self._show(lanes, lane, raw, info, ended=terminated or truncated)
         return reward, terminated, truncated
 
@@ -210,6 +220,13 @@ class GymnasiumEnv:
                 if not ended:
                     raise InputError(f"{self.name} allows no action, although its episode has not ended.")
                 lanes.legal[lane] = True
+
+
+def _edition(simulator: gymnasium.Env) -> str:
+    layers = [simulator]
+    while isinstance(layers[-1], gymnasium.Wrapper):
+        layers.append(layers[-1].env)
+    return edition_of(map(type, layers), (value for layer in layers for value in vars(layer).values()))
 
 
 def _renew_arrays(lanes: HostLanes) -> None:

@@ -33,11 +33,14 @@ class CompiledLanes(NamedTuple):
 class GymnaxEnv:
     traceable = True
     check_steps = 0
+    notes = ()
+    edition = ""
 
     def __init__(self, name: str, task: Any, parameters: Any) -> None:
         from gymnax.environments.spaces import gymnax_space_to_gym_space as convert
 
         self.name, self._task, self._parameters = name, task, parameters
+        self.time_limit = int(parameters.max_steps_in_episode)
         self.observation_space = convert(task.observation_space(parameters))
         self.action_space = convert(task.action_space(parameters))
         self.spec = spec_of(self.observation_space, self.action_space, masked=False)

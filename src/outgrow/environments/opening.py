@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import gymnasium
@@ -12,6 +13,7 @@ from gymnasium.utils.env_checker import data_equivalence
 
 from outgrow.core.errors import InputError
 from outgrow.core.types import Env
+from outgrow.core.user_code import blame, make_importable
 from outgrow.environments.gymnasium_env import GymnasiumEnv
 
 EnvSource: TypeAlias = str | gymnasium.Env | gymnasium.vector.VectorEnv | Callable[[], gymnasium.Env]
@@ -46,6 +48,8 @@ def _name_and_maker(source: Any) -> tuple[str, Callable[[], gymnasium.Env]]:
         _check_copy(source)
         return _describe(source), lambda: copy.deepcopy(source)
     if callable(source):
+        if (made := _call(source)).unwrapped is _call(source).unwrapped:  # As `lambda: env` does.
+            return _name_and_maker(made)
         return getattr(source, "__qualname__", type(source).__qualname__), lambda: _call(source)
     raise InputError(f"{source!r} is not an environment. {_ADVICE}")
 
@@ -61,10 +65,14 @@ def _describe(env: gymnasium.Env) -> str:
 
 
 def _make(env_id: str) -> gymnasium.Env:
+    if ":" in env_id:
+        make_importable(Path.cwd())
     try:
         return gymnasium.make(env_id)
-    except (gymnasium.error.Error, ImportError, ValueError) as error:
+    except gymnasium.error.Error as error:
         raise InputError(f"Cannot make the environment {env_id!r}: {error}") from error
+    except Exception as error:
+        raise blame(f"Cannot make the environment {env_id!r}", error) from error
 
 
 def _call(make: Callable[[], Any]) -> gymnasium.Env:

@@ -32,17 +32,21 @@ def play(
     episodes: int,
     seed: int,
     purpose: str,
+    *,
     budget: float = math.inf,
+    horizon: float = math.inf,
+    in_turn: bool = False,
     on_progress: Callable[[int], None] | None = None,
 ) -> Played:
     """Play `episodes` episodes, or as many whole batches of them as `budget` steps allow.
 
     Each lane plays exactly one episode, since taking the first to finish would favour short ones. Calls with the
-    same seed and purpose meet the same starting states.
+    same seed and purpose meet the same starting states. An episode counts as ended after `horizon` steps. With
+    `in_turn`, a single simulator plays them all, so they differ even if it keeps a fixed generator of its own.
     """
     actor, compiled = player.actor, compiles(env, player.actor)
-    # A user's function may keep state between calls, so it plays one episode at a time.
-    most_lanes = MOST_LANES if actor.traceable else 1
+    # A user's function may keep state between calls, so it too plays one episode at a time.
+    most_lanes = MOST_LANES if compiled or (actor.traceable and not in_turn) else 1
     seeds = random_words(seed, f"{purpose} starts", 0, (episodes + most_lanes,))
     returns, steps = np.zeros(0), 0
     for first in range(0, episodes, most_lanes):
@@ -50,15 +54,17 @@ def play(
         width = most_lanes if compiled else count  # One shape, so one compilation.
         cursor = start(env, actor, seeds[first : first + width], repeat=False)
         totals, tick = np.zeros(count), 0
-        while live := int(np.asarray(cursor.lanes.live)[:count].sum()):
-            ticks = int(min(TICKS_PER_BLOCK * live, budget - steps) // live)
-            if ticks < (TICKS_PER_BLOCK if compiled else 1):
+        while live := int(np.asarray(cursor.lanes.live)[:count].sum()) * (tick < horizon):
+            wanted = int(min(TICKS_PER_BLOCK, horizon - tick))
+            ticks = int(min(wanted * live, budget - steps) // live)
+            if ticks < (wanted if compiled else 1):
                 break
-            words = random_words(seed, f"{purpose} {first}", tick, (ticks, most_lanes, words_per_step(actor)))
+            shape = TICKS_PER_BLOCK if compiled else ticks, most_lanes, words_per_step(actor)
+            words = random_words(seed, f"{purpose} {first}", tick, shape)
             cursor, segment = unroll(env, actor, player.weights, cursor, words[:, :width])
             check_advice(segment.notes.get("fault", False), [actor])
-            totals += np.asarray(segment.steps.reward, np.float64)[:, :count].sum(axis=0)
-            steps += int(np.asarray(segment.live)[:, :count].sum())
+            totals += np.asarray(segment.steps.reward, np.float64)[:ticks, :count].sum(axis=0)
+            steps += int(np.asarray(segment.live)[:ticks, :count].sum())
             tick += ticks
         env.release(cursor.lanes)
         if live:

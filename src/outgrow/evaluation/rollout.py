@@ -34,7 +34,7 @@ def start(env: Env, actor: Actor, seeds: np.ndarray, *, repeat: bool) -> Cursor:
 
 
 def unroll(env: Env, actor: Actor, weights: Tree, cursor: Cursor, words: Array) -> tuple[Cursor, Segment]:
-    """Play one tick for each row of `words` [ticks, lanes, words_per_step]."""
+    """Play one tick for each row of `words` [ticks, lanes, words_per_step]. Python stops once no lane is live."""
     if compiles(env, actor):
         return _compiled_unroll()(env, actor, weights, cursor, words)
     step: Callable[..., Tree] = env.step
@@ -44,6 +44,8 @@ def unroll(env: Env, actor: Actor, weights: Tree, cursor: Cursor, words: Array) 
     for tick_words in words:
         cursor, tick = _tick(step, actor, weights, cursor, tick_words)
         ticks.append(tick)
+        if not cursor.lanes.live.any():
+            break
     return cursor, join(ticks, np.array)
 
 

@@ -12,7 +12,10 @@ from outgrow.policy.policy import Policy
 
 SHORTLIST = 4
 FEWEST_EPISODES = 4
+SPRINT_EPISODES = 2
 MOST_PLAYOFF_EPISODES = 100
+PLAYOFF_RESERVE = 1 / 3
+"""The share of a grant that screening may never touch."""
 SCREENINGS = 16
 """About how many snapshots a budget should stretch to, if episodes are short enough."""
 
@@ -44,7 +47,8 @@ class Selector:
     spent: int = 0
     playoffs: int = 0
     shortlist: list[Candidate] = field(default_factory=list)
-    """Best first."""
+    """Best first. If it is empty after the play-off, the newest policy has won without a score."""
+    _last_screened: Policy | None = None
 
     def grant(self, steps: int) -> None:
         """Allow this many steps from now on."""
@@ -58,11 +62,13 @@ class Selector:
     def screen(self, policy: Policy) -> float | None:
         """Score a snapshot and shortlist it if it is good. None if the budget ran out."""
         # A few episodes come first, because a better policy's may be many times longer than expected.
-        returns = self._play(policy, FEWEST_EPISODES, "screening")
+        reserve = int(self.granted * PLAYOFF_RESERVE)
+        returns = self._play(policy, FEWEST_EPISODES, "screening", reserve)
         if not len(returns):
             return None
-        more = self._play(policy, self._screening_episodes() - FEWEST_EPISODES, "more screening")
+        more = self._play(policy, self._screening_episodes() - FEWEST_EPISODES, "more screening", reserve)
         returns = np.concatenate([returns, more])
+        self._last_screened = policy
         # On a tie the newer policy goes first: it has had more training.
         self.shortlist = _ranked([Candidate(policy, returns), *self.shortlist])[:SHORTLIST]
         return float(returns.mean())
@@ -72,8 +78,11 @@ class Selector:
 
         The `newest` policies always take part, as one unlucky screening should not rule out the likeliest winner.
         """
-        if not self.granted:
+        if not self.granted or not self.shortlist:
             self.shortlist = []
+            return
+        if newest[0] is not self._last_screened:
+            self.shortlist = [] if self._wins_sprint(newest[0], self.shortlist[0].policy) else self.shortlist[:1]
             return
         screened = {id(candidate.policy): candidate for candidate in self.shortlist}
         entries = [screened.pop(id(policy), Candidate(policy, np.zeros(0))) for policy in newest]
@@ -90,14 +99,26 @@ class Selector:
             for entry, returns in zip(entries, results, strict=True):
                 entry.returns = np.concatenate([entry.returns, returns[:shared]])
             entries = _ranked(entries)[:-1]
-        scored = _ranked([entry for entry in entries if len(entry.returns)] or self.shortlist)
-        self.shortlist = scored[:1]
+        self.shortlist = _ranked([entry for entry in entries if len(entry.returns)] or self.shortlist)[:1]
+
+    def _wins_sprint(self, newest: Policy, rival: Policy) -> bool:
+        """Compare on the opening steps of a few episodes, where the newest policy's were too long to screen.
+
+        Where steps pay, long episodes are the sign of a better policy, so it wins a tie. Where they cost, it loses one.
+        """
+        horizon, totals = (self.budget - self.spent) // (2 * SPRINT_EPISODES), []
+        for policy in (newest, rival):
+            played = play(self.env, policy.player(self.env.spec), SPRINT_EPISODES, self.seed, "sprint", horizon=horizon)
+            self.spent += played.steps
+            totals.append(played.returns.sum())
+        return bool(totals[0] > totals[1] or totals[0] == totals[1] >= 0)
 
     def _screening_episodes(self) -> int:
         return int(np.clip(self.granted / (2 * SCREENINGS * self.episode_length), FEWEST_EPISODES, 2 * MOST_LANES))
 
-    def _play(self, policy: Policy, episodes: int, purpose: str) -> np.ndarray:
-        played = play(self.env, policy.player(self.env.spec), episodes, self.seed, purpose, self.budget - self.spent)
+    def _play(self, policy: Policy, episodes: int, purpose: str, reserve: int = 0) -> np.ndarray:
+        budget = self.budget - self.spent - reserve
+        played = play(self.env, policy.player(self.env.spec), episodes, self.seed, purpose, budget=budget)
         self.spent += played.steps
         if len(played.returns):
             self.episode_length = played.steps / len(played.returns)

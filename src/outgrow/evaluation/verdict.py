@@ -12,6 +12,7 @@ from outgrow.core.statistics import difference_interval, mean_interval
 
 Interval = tuple[float, float]
 
+LOGGED_PRECISION = 1e-5
 LOG_CAVEAT = "The teacher's figure is the log's own mean return, exploration noise included."
 
 
@@ -53,6 +54,10 @@ def judge(student: np.ndarray, teacher: np.ndarray | None, source: Literal["log"
     """Compare episode returns. Those from the environment are paired: both met the same starting states."""
     notes = [LOG_CAVEAT] if source == "log" else []
     interval = None if teacher is None else _finite(difference_interval(student, teacher, paired=source != "log"))
+    if interval and teacher is not None and source == "log":
+        # A log's rewards are rounded, which must not decide between equals on a task without chance.
+        rounding = LOGGED_PRECISION * float(np.abs(teacher).max())
+        interval = interval[0] - rounding, interval[1] + rounding
     if teacher is None:
         notes.append("No teacher was given to compare with.")
     elif interval is None:

@@ -25,6 +25,8 @@ class Moment(NamedTuple):
     online: bool
     fraction: float
     """The share of the current phase that is done."""
+    is_first: bool
+    """False once an earlier online phase has done the exploring and the mixing with the teacher."""
     imitation_factor: float
 
 

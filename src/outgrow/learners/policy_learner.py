@@ -122,13 +122,12 @@ class PolicyLearner:
         if settings.label == "best-values":
             # Imitation must end, too: a learner that it holds just under the teacher would never get ahead.
             reliance = max(0.0, 1 - moment.fraction / settings.reliance_fraction)
+        weight = settings.imitation_weight * moment.imitation_factor * reliance if self.teachers else 0.0
         return {name: getattr(settings, name) for name in settings.floats()} | {
             "learning_rate": settings.learning_rate * remaining,
             "max_kl": settings.max_kl * remaining,
             "ent_coef": settings.ent_coef * remaining,
-            "imitation_weight": 1.0
-            if only_imitates
-            else settings.imitation_weight * moment.imitation_factor * reliance,
+            "imitation_weight": 1.0 if only_imitates else weight,
             "teacher_share": settings.teacher_share * _mixing(settings, moment),
             "rollout_share": settings.rollout_share * reliance * self._needs_handovers,
             "reliance": reliance,
@@ -294,5 +293,5 @@ def _scaled(examples: Examples, scaler: Scaler) -> Examples:
 
 def _mixing(settings: PolicySettings, moment: Moment) -> float:
     """The part of the first round's teacher share that is left."""
-    elapsed = moment.fraction / settings.mixing_fraction
+    elapsed = moment.fraction / settings.mixing_fraction if moment.is_first else math.inf
     return {"linear": max(0.0, 1 - elapsed), "exponential": 0.01**elapsed, "constant": 1.0}[settings.mixing]

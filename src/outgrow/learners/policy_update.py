@@ -57,7 +57,11 @@ class PolicyUpdate:
             misses = self.distribution.imitation_loss(outputs, batch.legal, batch.advice, knobs["label_smoothing"])
             loss += knobs["imitation_weight"] * weighted_mean(misses, batch.advised)
         if batch.scores is not None:
-            loss -= self._gain(outputs, batch.legal, batch.scores, knobs) + knobs["ent_coef"] * entropy
+            # With nothing to learn, the bonus alone would get a whole step, and undo what has been learned.
+            is_informative = jnp.any(
+                (batch.scores.advantage != 0).reshape(*batch.ends.shape, -1).any(-1) & batch.scores.weight
+            )
+            loss -= self._gain(outputs, batch.legal, batch.scores, knobs) + knobs["ent_coef"] * entropy * is_informative
         return loss, Report(jnp.stack([loss, entropy]), memory)
 
     def outputs(self, parameters: Parameters, batch: Examples) -> tuple[Array, Array | None]:

@@ -118,7 +118,9 @@ class QLearner:
         )
 
     def knobs(self, settings: QSettings, moment: Moment) -> dict[str, float]:
-        explored = min(1.0, moment.fraction / settings.exploration_fraction) if settings.exploration_fraction else 1.0
+        explored = 1.0
+        if moment.is_first and moment.fraction < settings.exploration_fraction:
+            explored = moment.fraction / settings.exploration_fraction
         weight_factor = moment.imitation_factor if settings.imitation == "adaptive" else 1.0
         share_factor = moment.imitation_factor if settings.demo_share == "adaptive" else 1.0
         return {name: getattr(settings, name) for name in settings.floats()} | {

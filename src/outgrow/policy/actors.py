@@ -28,6 +28,7 @@ class NetworkActor:
     network: Network
     distribution: Distribution
     samples: bool = False
+    notes_outputs: bool = False
     traceable = True
 
     @property
@@ -40,7 +41,7 @@ class NetworkActor:
 
     def act(self, weights: Weights, memory: Array, lanes: Lanes, words: Array) -> Step:
         outputs, memory = self.network.step(weights.parameters, weights.scaler(lanes.observation), memory)
-        return self.choose(outputs, lanes.legal, words), memory, {}
+        return self.choose(outputs, lanes.legal, words), memory, {"outputs": outputs} if self.notes_outputs else {}
 
     def choose(self, outputs: Array, legal: Array | None, words: Array) -> Array:
         spread = self.distribution

@@ -47,7 +47,7 @@ class Policy:
             raise InputError("The observation holds NaN or infinity.")
         inputs = self.weights.scaler(rows)
         outputs = self._outputs(inputs)
-        if legal is not None:
+        if legal is not None or (legal := _own_mask(observation)) is not None:
             legal = self._checked_mask(legal, outputs.shape)
         elif self.legality is not None:
             legal = guess_legal(self._legality_network, self.legality, inputs)
@@ -70,10 +70,10 @@ class Policy:
 
     def player(self, env: Spec) -> Player:
         """This policy, ready to act in an environment."""
-        if env == self.spec:
-            return Player(self.actor, self.weights)
         check_fit(self.spec, env, "The policy")
-        return Player(Bridged(self.actor, Bridge(env, self.spec)), self.weights)
+        bridge = Bridge(env, self.spec)
+        fits_as_it_is = bridge.changes_nothing and (env.actions, env.bounds) == (self.spec.actions, self.spec.bounds)
+        return Player(self.actor if fits_as_it_is else Bridged(self.actor, bridge), self.weights)
 
     def to_tree(self) -> Tree:
         return {
@@ -127,6 +127,13 @@ class Policy:
 
     def __repr__(self) -> str:
         return f"Policy(features: {abridge(self.spec.feature_names)}; actions: {abridge(self.spec.actions)})"
+
+
+def _own_mask(observation: Any) -> Any:
+    """The mask that a Dict observation, or each of a list of them, carries."""
+    if isinstance(observation, list) and observation and _own_mask(observation[0]) is not None:
+        return [one["action_mask"] for one in observation]
+    return observation.get("action_mask") if isinstance(observation, dict) else None
 
 
 def load(path: PathLike) -> Policy:

@@ -10,6 +10,7 @@ from typing import Any
 
 from outgrow.core.errors import InputError, TeacherError
 from outgrow.core.spec import abridge
+from outgrow.core.user_code import make_importable
 
 
 def is_reference(text: str) -> bool:
@@ -23,7 +24,7 @@ def import_reference(text: str) -> tuple[Any, str]:
     file = Path(place).expanduser() if place.endswith(".py") else None
     if file and not file.is_file():
         raise InputError(f"There is no file {place} to take the teacher {attribute} from.")
-    _make_importable(Path.cwd())
+    make_importable(Path.cwd())
     try:
         found: Any = _run_file(file) if file else importlib.import_module(place)
     except (Exception, SystemExit) as error:  # A script may parse arguments or exit as it is imported.
@@ -38,19 +39,12 @@ def import_reference(text: str) -> tuple[Any, str]:
 
 def _run_file(file: Path) -> types.ModuleType:
     """Always from the source, so that a fix takes effect, and under a name that shadows no installed module."""
-    _make_importable(file.resolve().parent)
+    make_importable(file.resolve().parent)
     module = types.ModuleType(f"outgrow_teacher_{file.stem}")
     module.__file__ = str(file.resolve())
     sys.modules[module.__name__] = module  # Dataclasses look their module up there.
     exec(compile(file.read_bytes(), module.__file__, "exec", dont_inherit=True), vars(module))
     return module
-
-
-def _make_importable(folder: Path) -> None:
-    # The folder stays on the path, since a teacher may import its neighbours only when it is called.
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
-    importlib.invalidate_caches()
 
 
 def _is_dotted(name: str) -> bool:

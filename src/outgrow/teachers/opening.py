@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-import hashlib
 import inspect
 import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol
 
-import numpy as np
-
 from outgrow.core.errors import InputError
 from outgrow.core.storage import PathLike
 from outgrow.core.types import Env, Teacher
+from outgrow.core.user_code import edition_of
 from outgrow.data.reader import is_log
 from outgrow.policy.policy import Policy, load
 from outgrow.teachers.functions import FunctionTeacher, Question
@@ -30,12 +29,8 @@ class Acts(Protocol):
     def act(self) -> Callable[..., Any]: ...
 
 
-class Predicts(Protocol):
-    @property
-    def predict(self) -> Callable[..., Any]: ...
-
-
-TeacherSource = PathLike | Callable[..., Any] | Policy | Acts | Predicts
+TeacherSource = PathLike | Callable[..., Any] | Policy | Acts
+"""Or a Stable-Baselines3 model."""
 
 _KINDS = (
     "A teacher is a function of the observation, an object with act(observation), file.py:function, "
@@ -59,29 +54,23 @@ def open_teacher(source: TeacherSource, env: Env) -> Teacher:
 
 
 def code_digest(source: TeacherSource) -> str:
-    """A digest of a teacher's source code and of the plain values it is bound to, as far as Python can show them.
-
-    A stopped run may go on with a mended teacher, so this is no part of the fingerprint. It keeps a finished run
-    from answering for a teacher that has changed since.
-    """
+    """Changes when the teacher's source code does, or the plain values that it is bound to."""
     found: Any = source
-    if isinstance(source, str) and is_reference(source):
+    if isinstance(source, str | os.PathLike | Policy):
+        if not isinstance(source, str) or not is_reference(source):
+            return ""  # Its fingerprint covers all of it.
         found = inspect.getmodule(import_reference(source)[0])
     bound: dict[Any, Any] = {}
     if isinstance(found, functools.partial):
         found, bound = found.func, dict(enumerate(found.args)) | found.keywords
     if inspect.isfunction(found := inspect.unwrap(found) if callable(found) else found):
-        closure = inspect.getclosurevars(found)
-        bound |= {**closure.nonlocals, **closure.globals}
         bound |= enumerate(found.__defaults__ or (), start=len(bound))
+        with contextlib.suppress(ValueError):  # It closes over a name that has no value yet.
+            closure = inspect.getclosurevars(found)
+            bound |= {**closure.nonlocals, **closure.globals}
     elif not inspect.ismodule(found):
         found = type(found)
-    try:
-        code = inspect.getsource(found)
-    except (OSError, TypeError):  # Typed at a prompt, or built in.
-        code = ""
-    values = [repr(value) for value in bound.values() if isinstance(value, int | float | str | np.ndarray)]
-    return hashlib.sha256(repr((code, values)).encode()).hexdigest()[:32]
+    return edition_of([found], bound.values())
 
 
 def _from_path(path: Path, env: Env) -> Teacher:

@@ -11,18 +11,10 @@ from outgrow.core.errors import TeacherError
 from outgrow.core.spec import Spec
 from outgrow.core.types import Array, Lanes, Tree
 from outgrow.networks.scaler import Scaler
-from outgrow.policy.actors import NetworkActor, Step, Weights
+from outgrow.policy.actors import Step, Weights
 from outgrow.policy.policy import Policy
 from outgrow.teachers.batched import digest
 from outgrow.teachers.referee import on_host
-
-
-class _Revealing(NetworkActor):
-    """Notes the network's outputs too, so that action values cost no second pass."""
-
-    def act(self, weights: Weights, memory: Array, lanes: Lanes, words: Array) -> Step:
-        outputs, memory = self.network.step(weights.parameters, weights.scaler(lanes.observation), memory)
-        return self.choose(outputs, lanes.legal, words), memory, {"outputs": outputs}
 
 
 class PolicyTeacher:
@@ -30,8 +22,7 @@ class PolicyTeacher:
     remembers = False
 
     def __init__(self, name: str, policy: Policy, env: Spec) -> None:
-        own = policy.actor
-        player = dataclasses.replace(policy, actor=_Revealing(own.network, own.distribution, own.samples)).player(env)
+        player = dataclasses.replace(policy, actor=dataclasses.replace(policy.actor, notes_outputs=True)).player(env)
         self._actor, self._weights = player.actor, _converted(player.weights, np)
         arrays = [*self._weights.scaler, *(array for _, array in sorted(self._weights.parameters.items()))]
         if not all(np.isfinite(array).all() for array in arrays):

@@ -62,8 +62,11 @@ def zip_teacher(path: Path, env: Env) -> BatchTeacher:
 
 
 def model_teacher(name: str, agent: Any, env: Env) -> BatchTeacher:
-    if agent.get_vec_normalize_env() is not None:
+    was_normalised = hasattr(agent, "rollout_buffer") and agent._last_original_obs is not None
+    if was_normalised or agent.get_vec_normalize_env() is not None:
         raise InputError(f"The teacher {name} expects normalised observations. {_NORMALISE}")
+    if hasattr(agent.policy, "lstm_actor"):
+        raise InputError(f"The teacher {name} is recurrent. Wrap it in an object with act() and reset().")
     rebuild, has_values = raw_observations(env), hasattr(agent, "q_net")
 
     def model(rows: Array, legal: Array | None, memory: Array) -> Answer:

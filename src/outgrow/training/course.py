@@ -98,10 +98,11 @@ class Course:
         if env is not None and survey_steps:
             players = [Player(actor) for actor in (RandomActor(distribution_of(env.spec)), *self.resources.teachers)]
             random, *lessons = (record(env, player, survey_steps, settings.seed, "survey") for player in players)
-            taught = [*sorted(lessons, key=lambda lesson: -lesson.returns.mean()), *taught]
+            taught = [*sorted(lessons, key=lambda lesson: -_level(lesson)), *taught]
             selector = Selector(env, settings.seed, episode_length=float([*taught, random][0].lengths.mean()))
         state = self.learner.init(settings, log, taught if random is None else [*taught, random])
-        teacher_returns = next((one.finished_returns for one in taught if len(one.finished_returns)), None)
+        # Only the best teacher sets the level to beat. If it finished no episode, the level stays unknown.
+        teacher_returns = taught[0].finished_returns if taught and len(taught[0].finished_returns) else None
         floor = None
         if random is not None and len(random.finished_returns):
             floor = float(random.finished_returns.mean())
@@ -115,8 +116,9 @@ class Course:
         if phase.online and not self.engine.steps:
             # Training on a log alone can drift once imitation has faded, so its best policy goes online, not its last.
             self.engine.go_online([pupil.best for pupil in self.pupils])
+        fraction, is_first = self.done / phase.length, self.engine.steps <= self.done
         knobs = [
-            self.learner.knobs(pupil.settings, Moment(phase.online, self.done / phase.length, pupil.imitation_factor))
+            self.learner.knobs(pupil.settings, Moment(phase.online, fraction, is_first, pupil.imitation_factor))
             for pupil in self.pupils
         ]
         all_figures = self._advance(phase, knobs)
@@ -188,3 +190,7 @@ class Course:
             pupil.restore(stored)
         if self.resources.meter:
             vars(self.resources.meter).update(saved["meter"])
+
+
+def _level(lesson: Log) -> float:
+    return float((lesson.finished_returns if len(lesson.finished_returns) else lesson.returns).mean())

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import filelock
 
 from outgrow.core.errors import InputError
-from outgrow.core.storage import PARTIAL_PREFIX, PathLike, check_version, load_tree, save_tree, write_text
+from outgrow.core.storage import PARTIAL_PREFIX, PathLike, check_version, load_tree, make_folder, save_tree, write_text
 from outgrow.policy.policy import POLICY_FILE
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class RunFolder:
         wanted = json.loads(json.dumps(settings))
         if self._settings_file.exists():
             self._check_same(wanted)
-        self.path.mkdir(parents=True, exist_ok=True)
+        make_folder(self.path)
         try:
             lock = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
         except filelock.Timeout:

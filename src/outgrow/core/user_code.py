@@ -1,0 +1,45 @@
+"""Dealings with the user's own code: finding it, telling when it has changed, and reporting its errors."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib
+import inspect
+import sys
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from outgrow.core.errors import InputError
+
+
+def make_importable(folder: Path) -> None:
+    """Put a folder on the path, as `python -m outgrow` does the current one. It stays, for imports made late."""
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+
+
+def edition_of(definitions: Iterable[Any], values: Iterable[Any]) -> str:
+    """A digest of some source code, and of those of the values bound to it that are plain.
+
+    A stopped run may go on with mended code, so this is no part of its settings. It keeps a finished run from
+    answering for code that has changed since.
+    """
+    texts = [repr(value) for value in values if isinstance(value, int | float | str | np.number | np.ndarray)]
+    for definition in definitions:
+        try:
+            is_gymnasiums = getattr(definition, "__module__", "").startswith("gymnasium.")
+            texts.append(definition.__name__ if is_gymnasiums else inspect.getsource(definition))
+        except (OSError, TypeError):  # Typed at a prompt, or built in.
+            texts.append(getattr(definition, "__name__", ""))
+    return hashlib.sha256(repr(texts).encode()).hexdigest()[:32]
+
+
+def blame(what_failed: str, error: Exception) -> InputError:
+    """An error that shows where the user's code went wrong, since the command prints no traceback."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return InputError(f"{what_failed}: {type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})")
