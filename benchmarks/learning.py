@@ -25,7 +25,7 @@ from speed import format_table
 from tasks import TASKS, Task
 
 import outgrow
-from outgrow.applications.job import make_job
+from outgrow.applications.request import make_job
 from outgrow.applications.running import follow_course
 from outgrow.applications.sources import Sources, open_sources
 from outgrow.core.statistics import mean_interval

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Any, Self
 
-from outgrow.applications.job import Job, make_job
+from outgrow.applications.job import Job
 from outgrow.applications.recipes import RECIPES
+from outgrow.applications.request import make_job
 from outgrow.applications.running import follow_course
 from outgrow.applications.sources import open_sources
 from outgrow.core.errors import InputError
 from outgrow.core.storage import PathLike
+from outgrow.data.log import Log
 from outgrow.policy.policy import Policy
 from outgrow.training.course import Course
 
@@ -30,29 +32,26 @@ class Agent:
         RECIPES[algorithm].settings.updated(settings)  # A mistake should show now, not at the first fit.
         self._algorithm, self._env, self._preset, self._settings = algorithm, env, preset, settings
         self._teacher, self._progress = teacher, progress
+        self._log: Any = None
         self._started: tuple[Job, Course] | None = None
 
     def fit(self, log: Any, updates: int | None = None, **read_options: Any) -> Self:
         """Train on a log. With an environment, snapshots are scored in it."""
-        sources = open_sources(log, self._env, self._teacher, read_options)
         if self._started is None:
-            job = make_job(self._algorithm, sources, self._settings, self._preset)
+            job = self._new_job(log, read_options)
         else:
             job = self._started[0]
-            if sources.description() != job.sources.description():
+            is_same = isinstance(log, Log) and log is self._log
+            if not is_same and self._new_job(log, read_options).description() != job.description():
                 raise InputError("An agent learns from one log, which it must be given first. Make a new agent.")
+        self._log = log
         return self._train(job, job.recipe.updates if updates is None else updates, None)
 
     def fit_online(self, steps: int | None = None) -> Self:
         """Train in the environment, within `steps` steps in all."""
         if self._env is None or not RECIPES[self._algorithm].steps:
             raise InputError(f"This {type(self).__name__} cannot train online: it needs an environment and rewards.")
-        if self._started is None:
-            job = make_job(
-                self._algorithm, open_sources(None, self._env, self._teacher, {}), self._settings, self._preset
-            )
-        else:
-            job = self._started[0]
+        job = self._new_job(None, {}) if self._started is None else self._started[0]
         return self._train(job, 0, job.recipe.steps if steps is None else steps)
 
     @property
@@ -83,6 +82,10 @@ class Agent:
         if self._started is None:
             raise InputError("This agent has not been trained. Call fit or fit_online first.")
         return self._started[1]
+
+    def _new_job(self, log: Any, read_options: dict[str, Any]) -> Job:
+        sources = open_sources(log, self._env, self._teacher, read_options)
+        return make_job(self._algorithm, sources, self._settings, self._preset)
 
     def _train(self, job: Job, updates: int, steps: int | None) -> Self:
         plan = job.plan(*job.lengths(updates, steps), surveyed=self._started is not None)

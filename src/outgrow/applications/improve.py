@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from outgrow.applications.evaluate import compare
-from outgrow.applications.job import make_job
 from outgrow.applications.recipes import RECIPES
+from outgrow.applications.request import make_job
 from outgrow.applications.results import Improvement
 from outgrow.applications.running import run_job
 from outgrow.applications.sources import listed, open_sources

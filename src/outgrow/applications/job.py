@@ -1,16 +1,14 @@
-"""Checks a request to train, once, and resolves it into everything that a run needs."""
+"""An algorithm with its sources and settings, and the plan and course that follow from them."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from outgrow.applications.recipes import PLAIN_STEP_RATE, PRESETS, RECIPES, USUAL_FOR_VALUES, Recipe
+from outgrow.applications.recipes import RECIPES, Recipe
 from outgrow.applications.sources import Sources
 from outgrow.core.errors import InputError
-from outgrow.core.settings import Natural, PolicySettings, QSettings, Settings, check_choice, checked
+from outgrow.core.settings import Natural, PolicySettings, QSettings, Settings, checked
 from outgrow.evaluation.teacher_rollouts import Meter, RolledOut
 from outgrow.learners.learner import Learner
 from outgrow.learners.policy_learner import PolicyLearner
@@ -20,8 +18,6 @@ from outgrow.training.plan import Plan, make_plan
 
 OFFLINE_SELECTION_STEPS = 50_000
 """For scoring the snapshots of an offline run that has an environment but no budget."""
-MOST_MEMBERS = 1024
-_NAMES = {"log": "a log (--log)", "env": "an environment (--env)", "teacher": "a teacher to query (--teacher)"}
 
 
 @dataclass(frozen=True)
@@ -106,119 +102,3 @@ class Job:
             "variations": self.variations,
             "settings": asdict(self.settings),
         }
-
-
-def make_job(
-    algorithm: str,
-    sources: Sources,
-    changes: Mapping[str, Any],
-    preset: str | None = None,
-    vary: Mapping[str, Sequence[Any]] | None = None,
-) -> Job:
-    recipe = RECIPES[algorithm]
-    if preset is not None:
-        check_choice("preset", preset, PRESETS)
-        if algorithm != "dqfd":
-            raise InputError(f"The preset {preset} is for dqfd, not {algorithm}.")
-        changes = {**PRESETS[preset], **changes}
-    settings, notes = recipe.settings.updated(changes), sources.notes
-    if isinstance(settings, QSettings):
-        settings = _resolve_q(settings, sources, changes)
-    elif isinstance(settings, PolicySettings):
-        settings = _resolve_policy(settings, sources, changes, online=bool(recipe.steps))
-    variations = _variations(settings, vary or {})
-    checks_copies = changes.get("teacher_values") == "rollouts"
-    if checks_copies and len(variations) > 1:
-        raise InputError("Roll-outs cost each run a different number of steps, so they cannot train a population.")
-    if checks_copies and isinstance(settings, PolicySettings) and settings.teacher_values != "rollouts":
-        notes += ("The environment cannot be copied mid-episode, so each value comes from one roll-out.",)
-    return Job(
-        algorithm, sources, settings, variations, notes, sources.env.check_steps if checks_copies and sources.env else 0
-    )
-
-
-def check_resources(algorithm: str, **given: bool) -> None:
-    """Refuse an algorithm that does not suit what the user has, before anything is opened."""
-    check_choice("algorithm", algorithm, RECIPES)
-    recipe = RECIPES[algorithm]
-    if "teacher" in recipe.needs and given["log"] and not given["teacher"]:
-        raise InputError(
-            f"{algorithm} asks a teacher about new states, and a log cannot answer. With a log, use dqfd or bc."
-        )
-    if missing := [_NAMES[need] for need in recipe.needs if not given[need]]:
-        raise InputError(f"{algorithm} needs {' and '.join(missing)}.")
-    if unused := [_NAMES[name] for name in given if given[name] and name not in recipe.needs + recipe.may_use]:
-        raise InputError(f"{algorithm} has no use for {' or '.join(unused)}.")
-    if not any(given.values()):
-        raise InputError(f"{algorithm} needs {_NAMES['log']} or {_NAMES['env']}.")
-
-
-def _resolve_q(settings: QSettings, sources: Sources, changes: Mapping[str, Any]) -> QSettings:
-    if sources.spec.continuous:
-        raise InputError("Q-learning needs discrete actions. For continuous ones, use bc, surpass or improve.")
-    if settings.demo_share == "prioritized" and settings.replay != "prioritized":
-        if "replay" in changes:
-            raise InputError("A prioritized share of demonstrations needs prioritized replay.")
-        settings = replace(settings, replay="prioritized")
-    if sources.env is None:
-        if changes.get("imitation") == "adaptive":
-            raise InputError("The adaptive imitation weight needs an environment (--env) to score the learner in.")
-        return replace(settings, imitation="constant")
-    return settings
-
-
-def _resolve_policy(
-    settings: PolicySettings, sources: Sources, changes: Mapping[str, Any], *, online: bool
-) -> PolicySettings:
-    if stateful := [teacher.name for teacher in sources.teachers if teacher.remembers]:
-        raise InputError(
-            f"The teacher {stateful[0]} keeps state between steps, so it cannot be asked about the learner's episodes. "
-            "Record it with collect, and improve on that log."
-        )
-    if settings.aggregate and settings.step in ("plain", "natural"):
-        raise InputError(f"A {settings.step} step uses only the last round. To aggregate, take minibatch steps.")
-    if settings.step == "plain" and "learning_rate" not in changes:
-        settings = replace(settings, learning_rate=PLAIN_STEP_RATE)
-    if sources.env is None or not sources.teachers:
-        if online and settings.label in ("action", "teacher-values"):
-            raise InputError(f"The label {settings.label} needs {_NAMES['teacher']}.")
-        if settings.teacher_values != "auto":
-            raise InputError(f"teacher_values needs {_NAMES['teacher']}.")
-        return replace(settings, teacher_values="fitted")
-    if settings.label == "action" and len(sources.teachers) > 1:
-        raise InputError("Without values there is no telling whose action to learn. Give one teacher, or use surpass.")
-    source, without = settings.teacher_values, [teacher.name for teacher in sources.teachers if not teacher.has_values]
-    if source == "auto":
-        # Beside the learner's own values, a teacher's must be measured alike. Its own are often far off in level.
-        source = "fitted" if without or settings.label != "teacher-values" else "given"
-    elif source == "given" and without:
-        raise InputError(f"The teacher {without[0]} has no action values (logits are not values). Use fitted ones.")
-    elif source in ("rollouts", "one-rollout"):
-        if settings.label != "teacher-values" or settings.horizon != 1:
-            raise InputError("Roll-outs give one-step advantages, so they need the label teacher-values and horizon 1.")
-        if source == "rollouts" and sources.spec.continuous:
-            raise InputError("Roll-outs from copies try every action. For continuous actions, use one-rollout.")
-        if source == "rollouts" and not sources.env.can_fork():
-            source = "one-rollout"
-    usual = USUAL_FOR_VALUES.get(source, {}) if settings.horizon == 1 else {}
-    if source == "given" and settings.aggregate:
-        usual = {}  # Its many steps a round would make small rounds slow.
-    return replace(
-        settings.updated({name: usual[name] for name in usual if name not in changes}), teacher_values=source
-    )
-
-
-def _variations(settings: Settings, vary: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
-    allowed = ["seed", *(name for name in settings.floats() if name != "eval_share")]
-    count = 1
-    for name, values in vary.items():
-        check_choice("setting", name, [field.name for field in fields(settings)])
-        if name not in allowed:
-            raise InputError(f"{name} shapes the training loop, so it cannot vary within a population.")
-        if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
-            raise InputError(f"To vary {name}, give a list of values, not {values!r}.")
-        count *= len(values)
-    if count > MOST_MEMBERS:
-        raise InputError(f"That is a population of {count:,}; at most {MOST_MEMBERS:,} train at once.")
-    members = [settings.updated(dict(zip(vary, values, strict=True))) for values in itertools.product(*vary.values())]
-    return [{name: getattr(member, name) for name in vary} for member in members]

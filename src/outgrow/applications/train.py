@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from outgrow.applications.job import check_resources, make_job
+from outgrow.applications.request import check_resources, make_job
 from outgrow.applications.results import Training
 from outgrow.applications.running import run_job
 from outgrow.applications.sources import READ_OPTIONS, listed, open_sources
