@@ -128,7 +128,7 @@ def tables(lander_zip: str | None) -> dict[str, dict[str, Callable[[int], Figure
     racers = {
         f"{name}, rounds of {size}": partial(episodes_to_the_teachers_level, name.lower(), round_steps=size)
         for name in ("AggreVaTeD", "NPG")
-        for size in (64, 256, 512, 2048)
+        for size in (64, 256, 2048)
     }
     road = Task("Temptation-v0", tasks.SettlesForFive(), tasks.Temptation.BEST)
     zipped = {"LunarLander, DQN zip": Task("LunarLander-v3", lander_zip, 270)} if lander_zip else {}

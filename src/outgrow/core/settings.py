@@ -159,7 +159,7 @@ class PolicySettings(Settings):
     clip_range: Weight = 0.2
     """How far a clipped step may move an action's probability ratio from 1."""
     ent_coef: Weight = 0.01
-    """The weight of the entropy bonus."""
+    """The weight of the entropy bonus or, where every action's value is known, of a log barrier."""
     critic_learning_rate: Weight = 2e-3
     """Adam's step size for the fitted values."""
     imitation_weight: Weight = 0.0

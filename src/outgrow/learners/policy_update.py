@@ -50,18 +50,14 @@ class PolicyUpdate:
         return trained._replace(parameters=unflatten(flat + step)), report
 
     def loss(self, parameters: Parameters, knobs: Knobs, batch: Examples) -> tuple[Array, Report]:
-        """λ·imitation loss − gain − entropy bonus, for a batch whose observations are scaled."""
+        """λ·imitation loss − gain, for a batch whose observations are scaled."""
         outputs, memory = self.outputs(parameters, batch)
         entropy, loss = self.distribution.entropy(outputs, batch.legal).mean(), 0.0
         if batch.advice is not None:
             misses = self.distribution.imitation_loss(outputs, batch.legal, batch.advice, knobs["label_smoothing"])
             loss += knobs["imitation_weight"] * weighted_mean(misses, batch.advised)
         if batch.scores is not None:
-            # With nothing to learn, the bonus alone would get a whole step, and undo what has been learned.
-            is_informative = jnp.any(
-                (batch.scores.advantage != 0).reshape(*batch.ends.shape, -1).any(-1) & batch.scores.weight
-            )
-            loss -= self._gain(outputs, batch.legal, batch.scores, knobs) + knobs["ent_coef"] * entropy * is_informative
+            loss -= self._gain(outputs, batch.legal, batch.scores, knobs)
         return loss, Report(jnp.stack([loss, entropy]), memory)
 
     def outputs(self, parameters: Parameters, batch: Examples) -> tuple[Array, Array | None]:
@@ -78,15 +74,22 @@ class PolicyUpdate:
         return network.decode(parameters, encoded, memories.swapaxes(0, 1)), last
 
     def _gain(self, outputs: Array, legal: Array | None, scores: Scores, knobs: Knobs) -> Array:
-        """The policy's expected advantage, in units of the batch's typical advantage."""
-        advantage, weight = scores.advantage, scores.weight
+        """The expected advantage, in units of the batch's typical one, and the bonus for keeping options open."""
+        advantage, weight, spread = scores.advantage, scores.weight, self.distribution
         if advantage.ndim > weight.ndim:
-            assert isinstance(self.distribution, Categorical)
-            gains = expected_value(self.distribution.probabilities(outputs, legal)[0], advantage)
+            assert isinstance(spread, Categorical)
+            gains = expected_value(spread.probabilities(outputs, legal)[0], advantage)
             squares = (advantage**2).mean(-1)
+            # Exact values soon make the policy certain, also of wrong actions in states that it has yet to reach.
+            # There the gradient of the gain vanishes, and so does the entropy's. This barrier's does not.
+            bonus = spread.mean_log_probability(outputs, legal)
         else:
             advantage = advantage - weighted_mean(advantage, weight)
-            log_probability = self.distribution.log_probability(outputs, legal, scores.action)
+            log_probability = spread.log_probability(outputs, legal, scores.action)
             clip = knobs["clip_range"] if self.settings.step == "clipped" else jnp.inf
             gains, squares = weighted_advantage(log_probability, scores.log_probability, advantage, clip), advantage**2
-        return weighted_mean(gains, weight) / jnp.sqrt(weighted_mean(squares, weight) + 1e-12)
+            bonus = spread.entropy(outputs, legal)
+        mean_square = weighted_mean(squares, weight)
+        # With nothing to learn, the bonus alone would get a whole step, and undo what has been learned.
+        bonus = knobs["ent_coef"] * bonus.mean() * (mean_square > 0)
+        return weighted_mean(gains, weight) / jnp.sqrt(mean_square + 1e-12) + bonus

@@ -58,9 +58,12 @@ class Categorical:
 
     def imitation_loss(self, outputs: Array, legal: Array | None, action: Array, smoothing: Array) -> Array:
         """Cross-entropy to `action`, with a share `smoothing` of the label spread over all legal actions."""
-        logarithms = self.probabilities(outputs, legal)[1]
-        spread = logarithms.sum(-1) / (self.actions if legal is None else legal.sum(-1))
-        return -(1 - smoothing) * value_of(logarithms, action) - smoothing * spread
+        chosen = self.log_probability(outputs, legal, action)
+        return -(1 - smoothing) * chosen - smoothing * self.mean_log_probability(outputs, legal)
+
+    def mean_log_probability(self, outputs: Array, legal: Array | None) -> Array:
+        """Over the legal actions. It falls without bound as any of them becomes impossible."""
+        return self.probabilities(outputs, legal)[1].sum(-1) / (self.actions if legal is None else legal.sum(-1))
 
 
 @dataclass(frozen=True)
