@@ -13,7 +13,7 @@ def test_a_noisy_log_is_beaten_and_the_report_says_so(tmp_path, corridor_log):
     assert result.teacher_return == corridor_log.finished_returns.mean()
     assert result.student_return == pytest.approx(-7.5, abs=0.2)
     assert 0 < result.interval[0] < result.student_return - result.teacher_return < result.interval[1]
-    verdict_steps = -100 * result.student_return
+    verdict_steps = -result.student_episodes * result.student_return
     assert Corridor.steps_taken - before - verdict_steps == pytest.approx(result.env_steps)
     assert result.env_steps <= 4000
     page = (tmp_path / "run/report.html").read_text()

@@ -8,16 +8,17 @@ from typing import Any
 from outgrow.applications.evaluate import compare
 from outgrow.applications.recipes import RECIPES
 from outgrow.applications.request import make_job
-from outgrow.applications.results import Improvement
+from outgrow.applications.results import Improvement, Training
 from outgrow.applications.running import run_job
 from outgrow.applications.sources import listed, open_sources
 from outgrow.core.errors import InputError
 from outgrow.core.settings import VERDICT_EPISODES, Count, checked
 from outgrow.core.storage import PathLike
 from outgrow.evaluation.verdict import Verdict
-from outgrow.policy.policy import Policy
 
 WANTED_UPDATES = 15_000
+VERDICT_STEPS = 10_000
+MOST_VERDICT_EPISODES = 5000
 
 
 def improve(
@@ -50,9 +51,10 @@ def improve(
     else:
         job = make_job("dqfd", sources, {"seed": seed} | _q_settings(steps))
 
-    def judge(policy: Policy) -> Verdict:
+    def judge(training: Training) -> Verdict:
         assert sources.env is not None
-        return compare(policy.player(sources.env.spec), sources, VERDICT_EPISODES, seed, "verdict", progress)
+        student = training.policy.player(sources.env.spec)
+        return compare(student, sources, _verdict_episodes(training), seed, "verdict", progress)
 
     training, verdict = run_job(job, None, steps, out, progress, judge)
     assert verdict is not None
@@ -63,3 +65,9 @@ def _q_settings(steps: int | None) -> dict[str, Any]:
     """A sturdier network than `train`'s plain one, and more updates per step the fewer steps there are."""
     budget = RECIPES["dqfd"].steps if steps is None else checked("steps", steps, Count)
     return {"dueling": True, "layer_norm": True, "train_freq": min(max(budget // WANTED_UPDATES, 1), 8)}
+
+
+def _verdict_episodes(training: Training) -> int:
+    """Short episodes are cheap and often noisy, so they get more. The number is fixed before any is played."""
+    affordable = VERDICT_STEPS * training.history[-1]["episodes"] // training.env_steps
+    return min(max(affordable, VERDICT_EPISODES), MOST_VERDICT_EPISODES)

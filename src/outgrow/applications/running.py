@@ -14,11 +14,11 @@ from outgrow.applications.results import Member, Training
 from outgrow.core.errors import DivergedError, InputError, OutgrowError
 from outgrow.core.storage import PathLike
 from outgrow.evaluation.verdict import Verdict, figure
-from outgrow.policy.policy import Policy, load
+from outgrow.policy.policy import load
 from outgrow.training.course import Course
 from outgrow.training.run_folder import RunFolder
 
-Judge = Callable[[Policy], Verdict]
+Judge = Callable[[Training], Verdict]
 
 
 def run_job(
@@ -33,7 +33,7 @@ def run_job(
         course = job.course(plan)
         follow_course(course, progress, folder)
         training = _training(job, course, folder)
-        return course, training, judge and judge(training.policy)
+        return course, training, judge and judge(training)
 
     if out is None:
         return run(None)[1:]

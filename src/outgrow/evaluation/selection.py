@@ -13,7 +13,7 @@ from outgrow.policy.policy import Policy
 SHORTLIST = 4
 FEWEST_EPISODES = 4
 SPRINT_EPISODES = 2
-MOST_PLAYOFF_EPISODES = 100
+MOST_PLAYOFF_EPISODES = 1000
 PLAYOFF_RESERVE = 1 / 3
 """The share of a grant that screening may never touch."""
 SCREENINGS = 16
