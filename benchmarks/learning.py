@@ -70,7 +70,7 @@ def episodes_to_the_teachers_level(algorithm: str, task: Task, seed: int, round_
     """Episodes begun before the policy first earns the teacher's return on 20 test episodes, in the compiled task.
 
     The teacher takes no steps of the roll-in, as those would change how long episodes are. Its opening survey counts.
-    A run that has not got there after 100,000 steps counts with the episodes that it has used by then.
+    A run that has not got there after 60,000 steps counts with the episodes that it has used by then.
     """
     (sources, level), lanes = compiled_race(task), 4
     sources = sources if algorithm == "aggrevated" else replace(sources, teachers=())
@@ -79,7 +79,7 @@ def episodes_to_the_teachers_level(algorithm: str, task: Task, seed: int, round_
     one_round = Plan((Phase(True, round_steps, 0),), survey=USEFUL_SURVEY_STEPS)
     course, tested, reached = job.course(one_round), 0, {}
     opening = lanes + math.ceil(USEFUL_SURVEY_STEPS / abs(level)) * len(sources.teachers)
-    while len(reached) < 2 and course.engine.steps < 100_000:
+    while len(reached) < 2 and course.engine.steps < 60_000:
         course.follow(one_round)
         follow_course(course, progress=False)
         policy, episodes = course.leader.newest, opening + course.leader.episodes
@@ -123,7 +123,7 @@ def tables(lander_zip: str | None) -> dict[str, dict[str, Callable[[int], Figure
     family = {
         "DAgger": partial(trained, "dagger"),
         "AggreVaTeD, natural": partial(trained, "aggrevated"),
-        "AggreVaTeD, plain": partial(trained, "aggrevated", step="plain", steps=200_000),
+        "AggreVaTeD, plain": partial(trained, "aggrevated", step="plain", steps=120_000),
     }
     racers = {
         f"{name}, rounds of {size}": partial(episodes_to_the_teachers_level, name.lower(), round_steps=size)
@@ -142,12 +142,9 @@ def tables(lander_zip: str | None) -> dict[str, dict[str, Callable[[int], Figure
             f"{name}: {racer}": partial(run, task) for name, task in pair.items() for racer, run in racers.items()
         },
         "temptation": {
-            name: partial(trained, name, road, steps=100_000, teacher_share=0) for name in ("aggrevated", "npg")
+            name: partial(trained, name, road, steps=30_000, teacher_share=0) for name in ("aggrevated", "npg")
         },
-        "memory": {
-            "LSTM of 32": partial(with_hidden_velocities, lstm=32),
-            "No memory": partial(with_hidden_velocities, lstm=0),
-        },
+        "memory": {"LSTM of 32": partial(with_hidden_velocities, lstm=32)},
     }
 
 

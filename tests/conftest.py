@@ -1,9 +1,13 @@
+import os
 from pathlib import Path
 
 import pytest
 from toys import always_right
 
 import outgrow
+
+# The tests compile many small programs, and XLA's older code generator does that in half the time.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters")
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,7 @@ from outgrow.core.settings import VERDICT_EPISODES, Count, checked
 from outgrow.core.storage import PathLike
 from outgrow.evaluation.verdict import Verdict
 
-WANTED_UPDATES = 15_000
+WANTED_UPDATES = 8000
 VERDICT_STEPS = 10_000
 MOST_VERDICT_EPISODES = 5000
 
@@ -47,24 +47,26 @@ def improve(
     sources = open_sources(log, env, teacher, read_options)
     # Q-learning makes the most of a log, but it can neither query a teacher nor choose a continuous action.
     if sources.teachers or sources.spec.continuous:
-        job = make_job("surpass", sources, {"seed": seed})
+        job, updates = make_job("surpass", sources, {"seed": seed}), None
     else:
+        assert sources.log is not None
+        steps = RECIPES["dqfd"].steps if steps is None else checked("steps", steps, Count)
         job = make_job("dqfd", sources, {"seed": seed} | _q_settings(steps))
+        updates = min(max(sources.log.steps // 4, 1000), job.recipe.updates)  # A short log is soon used up.
 
     def judge(training: Training) -> Verdict:
         assert sources.env is not None
         student = training.policy.player(sources.env.spec)
         return compare(student, sources, _verdict_episodes(training), seed, "verdict", progress)
 
-    training, verdict = run_job(job, None, steps, out, progress, judge)
+    training, verdict = run_job(job, updates, steps, out, progress, judge)
     assert verdict is not None
     return Improvement(**vars(replace(verdict, env_steps=training.env_steps)), training=training)
 
 
-def _q_settings(steps: int | None) -> dict[str, Any]:
+def _q_settings(steps: int) -> dict[str, Any]:
     """A sturdier network than `train`'s plain one, and more updates per step the fewer steps there are."""
-    budget = RECIPES["dqfd"].steps if steps is None else checked("steps", steps, Count)
-    return {"dueling": True, "layer_norm": True, "train_freq": min(max(budget // WANTED_UPDATES, 1), 8)}
+    return {"dueling": True, "layer_norm": True, "train_freq": min(max(steps // WANTED_UPDATES, 1), 8)}
 
 
 def _verdict_episodes(training: Training) -> int:
