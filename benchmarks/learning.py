@@ -33,6 +33,8 @@ from outgrow.evaluation.episodes import play
 from outgrow.training.plan import USEFUL_SURVEY_STEPS, Phase, Plan
 
 RESULTS = Path(__file__).resolve().parent / ".results"
+BUDGETS = {"CartPole": 50_000, "Acrobot": 100_000, "MountainCar": 150_000, "LunarLander": 200_000, "Pendulum": 100_000}
+"""Steps for `improve`. They are under its default, to keep this benchmark short."""
 Figures = dict[str, float]
 
 
@@ -55,8 +57,8 @@ def trained(algorithm: str, task: Task, seed: int, **settings: Any) -> Figures:
     return judged(task, verdict, training)
 
 
-def improved(task: Task, seed: int) -> Figures:
-    result = outgrow.improve(env=task.env, teacher=task.teacher, seed=seed, progress=False)
+def improved(task: Task, steps: int, seed: int) -> Figures:
+    result = outgrow.improve(env=task.env, teacher=task.teacher, steps=steps, seed=seed, progress=False)
     return judged(task, result, result.training) | {'Called "better"': result.verdict == "better"}
 
 
@@ -121,7 +123,7 @@ def teacher_strength(task: Task, seed: int) -> Figures:
 def tables(lander_zip: str | None) -> dict[str, dict[str, Callable[[int], Figures]]]:
     pair = {name: TASKS[name] for name in ("CartPole", "Acrobot")}
     family = {
-        "DAgger": partial(trained, "dagger"),
+        "DAgger": partial(trained, "dagger", steps=50_000),
         "AggreVaTeD, natural": partial(trained, "aggrevated"),
         "AggreVaTeD, plain": partial(trained, "aggrevated", step="plain", steps=120_000),
     }
@@ -134,7 +136,9 @@ def tables(lander_zip: str | None) -> dict[str, dict[str, Callable[[int], Figure
     zipped = {"LunarLander, DQN zip": Task("LunarLander-v3", lander_zip, 270)} if lander_zip else {}
     return {
         "teachers": {name: partial(teacher_strength, task) for name, task in TASKS.items()},
-        "improve": {name: partial(improved, task) for name, task in (TASKS | zipped).items()},
+        "improve": {
+            name: partial(improved, task, BUDGETS.get(name, 300_000)) for name, task in (TASKS | zipped).items()
+        },
         "family": {
             f"{name}: {method}": partial(run, task) for name, task in pair.items() for method, run in family.items()
         },

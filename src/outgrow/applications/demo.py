@@ -19,5 +19,5 @@ def push_towards_the_lean(observation: np.ndarray) -> int:
 
 def demo(out: PathLike | None = None, *, seed: int = 0, progress: bool = True) -> Improvement:
     """Log a weak CartPole controller, learn from its log, and judge the student."""
-    log = collect(push_towards_the_lean, env=ENV, steps=10_000, epsilon=0.1, seed=seed, progress=progress)
-    return improve(log, env=ENV, steps=40_000, seed=seed, out=out, progress=progress)
+    log = collect(push_towards_the_lean, env=ENV, steps=2000, epsilon=0.1, seed=seed, progress=progress)
+    return improve(log, env=ENV, steps=32_000, seed=seed, out=out, progress=progress)

@@ -52,7 +52,7 @@ def improve(
         assert sources.log is not None
         steps = RECIPES["dqfd"].steps if steps is None else checked("steps", steps, Count)
         job = make_job("dqfd", sources, {"seed": seed} | _q_settings(steps))
-        updates = min(max(sources.log.steps // 4, 1000), job.recipe.updates)  # A short log is soon used up.
+        updates = min(max(sources.log.steps, 1000), job.recipe.updates)  # A short log is soon used up.
 
     def judge(training: Training) -> Verdict:
         assert sources.env is not None

@@ -18,7 +18,7 @@ class Recipe:
     may_use: tuple[Resource, ...] = ()
     updates: int = 5_000
     """The default length of training on the log."""
-    steps: int = 150_000
+    steps: int = 200_000
     """The default budget of environment steps. 0 for an algorithm that never trains online."""
 
 

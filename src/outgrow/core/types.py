@@ -100,6 +100,10 @@ class Env(Protocol):
     def time_limit(self) -> int: ...
 
     @property
+    def honours_seeds(self) -> bool:
+        """Whether the seed is known to decide an episode. A user's environment may keep a generator of its own."""
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """What the user should know about how it is run."""
 

@@ -23,6 +23,10 @@ def make_importable(folder: Path) -> None:
     importlib.invalidate_caches()
 
 
+def is_gymnasiums(definition: Any) -> bool:
+    return str(getattr(definition, "__module__", "")).startswith("gymnasium.")
+
+
 def edition_of(definitions: Iterable[Any], values: Iterable[Any]) -> str:
     """A digest of some source code, and of those of the values bound to it that are plain.
 
@@ -32,8 +36,7 @@ def edition_of(definitions: Iterable[Any], values: Iterable[Any]) -> str:
     texts = [repr(value) for value in values if isinstance(value, int | float | str | np.number | np.ndarray)]
     for definition in definitions:
         try:
-            is_gymnasiums = getattr(definition, "__module__", "").startswith("gymnasium.")
-            texts.append(definition.__name__ if is_gymnasiums else inspect.getsource(definition))
+            texts.append(definition.__name__ if is_gymnasiums(definition) else inspect.getsource(definition))
         except (OSError, TypeError):  # Typed at a prompt, or built in.
             texts.append(getattr(definition, "__name__", ""))
     return hashlib.sha256(repr(texts).encode()).hexdigest()[:32]

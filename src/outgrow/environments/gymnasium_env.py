@@ -19,7 +19,7 @@ from gymnasium.utils.env_checker import data_equivalence
 
 from outgrow.core.errors import InputError
 from outgrow.core.types import Outcome, Tree, View
-from outgrow.core.user_code import blame, edition_of
+from outgrow.core.user_code import blame, edition_of, is_gymnasiums
 from outgrow.environments.copying import Simulator, check_copies
 from outgrow.environments.spaces import spec_of
 
@@ -66,7 +66,9 @@ class GymnasiumEnv:
         self.time_limit: int = first.get_wrapper_attr("_max_episode_steps") if has_limit else fallback_limit
         note = f"The environment declares no time limit, so episodes stop after {fallback_limit:,} steps at most."
         self.notes = () if has_limit else (note,)
-        self.edition = _edition(first)
+        layers = _layers(first)
+        self.honours_seeds = all(is_gymnasiums(type(layer)) for layer in layers)
+        self.edition = edition_of(map(type, layers), (value for layer in layers for value in vars(layer).values()))
         masked = _find_mask(*self._reset(first, 0)) is not None
         self.spec = spec_of(first.observation_space, first.action_space, masked=masked)
         self._is_flat = len(self.spec.parts) == 1 and not self.spec.parts[0].path and not self.spec.categorical
@@ -222,11 +224,11 @@ class GymnasiumEnv:
                 lanes.legal[lane] = True
 
 
-def _edition(simulator: gymnasium.Env) -> str:
+def _layers(simulator: gymnasium.Env) -> list[gymnasium.Env]:
     layers = [simulator]
     while isinstance(layers[-1], gymnasium.Wrapper):
         layers.append(layers[-1].env)
-    return edition_of(map(type, layers), (value for layer in layers for value in vars(layer).values()))
+    return layers
 
 
 def _renew_arrays(lanes: HostLanes) -> None:

@@ -33,6 +33,7 @@ class CompiledLanes(NamedTuple):
 class GymnaxEnv:
     traceable = True
     check_steps = 0
+    honours_seeds = True
     notes = ()
     edition = ""
 

@@ -42,11 +42,11 @@ def play(
 
     Each lane plays exactly one episode, since taking the first to finish would favour short ones. Calls with the
     same seed and purpose meet the same starting states. An episode counts as ended after `horizon` steps. With
-    `in_turn`, a single simulator plays them all, so they differ even if it keeps a fixed generator of its own.
+    `in_turn`, they differ even if the environment ignores its seed, since a single simulator then plays them all.
     """
     actor, compiled = player.actor, compiles(env, player.actor)
     # A user's function may keep state between calls, so it too plays one episode at a time.
-    most_lanes = MOST_LANES if compiled or (actor.traceable and not in_turn) else 1
+    most_lanes = MOST_LANES if compiled or (actor.traceable and (env.honours_seeds or not in_turn)) else 1
     seeds = random_words(seed, f"{purpose} starts", 0, (episodes + most_lanes,))
     returns, steps = np.zeros(0), 0
     for first in range(0, episodes, most_lanes):
