@@ -76,7 +76,9 @@ OURS = Side("outgrow", Path(sys.executable), HERE / "ours.py", ("outgrow", "jax"
 TORCH_SETUPS = ({"threads": 1}, {"threads": 2})
 D3RLPY = Peer("d3rlpy", "d3rlpy_offline.py", TORCH_SETUPS)
 STABLE_BASELINES3 = Peer("stable-baselines3", "stable_baselines3_online.py", TORCH_SETUPS)
-IMITATION = Peer("imitation", "imitation_dagger.py", tuple({"threads": 1, "envs": envs} for envs in (4, 20)))
+# It ends a round only when every environment has ended an episode. With 20 of them it took 97,000 samples in place
+# of 50,000, which is not the same work; with 4 it is 3% over.
+IMITATION = Peer("imitation", "imitation_dagger.py", ({"threads": 1, "envs": 4},))
 REJAX = Peer(
     "rejax",
     "rejax_compiled.py",
