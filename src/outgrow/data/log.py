@@ -84,7 +84,7 @@ class Log:
         digest = hashlib.sha256(json.dumps(self.spec.to_json()).encode())
         for field in fields(self):
             if isinstance(array := getattr(self, field.name), np.ndarray):
-                digest.update(np.ascontiguousarray(array))
+                digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
     def __repr__(self) -> str:
