@@ -51,7 +51,7 @@ def compare(student: Player, sources: Sources, episodes: int, seed: int, purpose
     if log is not None:
         horizon = min(horizon, log.time_limit or horizon)
         if horizon < max(env.time_limit, log.lengths.max()):
-            notes.append(f"The log and the environment have different time limits, so both count {horizon:,} steps.")
+            notes.append(f"The shorter time limit holds for log and student, so both count {horizon:,} steps at most.")
     with progress_display(progress) as show:
 
         def returns_of(player: Player, activity: str) -> np.ndarray:

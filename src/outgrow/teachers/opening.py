@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 import inspect
 import os
 from collections.abc import Callable
@@ -59,7 +60,10 @@ def code_digest(source: TeacherSource) -> str:
     if isinstance(source, str | os.PathLike | Policy):
         if not isinstance(source, str) or not is_reference(source):
             return ""  # Its fingerprint covers all of it.
-        found = inspect.getmodule(import_reference(source)[0])
+        place = source.rpartition(":")[0]
+        if place.endswith(".py"):
+            return edition_of([], [Path(place).expanduser().read_text("utf-8", "replace")])
+        found = importlib.import_module(place)
     bound: dict[Any, Any] = {}
     if isinstance(found, functools.partial):
         found, bound = found.func, dict(enumerate(found.args)) | found.keywords
