@@ -227,7 +227,7 @@ def test_legal_lists_of_names():
 
 
 def test_bookkeeping_is_left_out_and_named_unless_asked_for():
-    extra = ["Unnamed: 0", "step", "timestamp", "episode_name", "next_obs", "action_prob", "return", "value_target"]
+    extra = ["Unnamed: 0", "step", "timestamp", "episode_name", "next_obs", "logits", "return", "value_target"]
     frame = pd.DataFrame({"episode": 0, "x": 1, "action": 0, "reward": 1} | {name: [0, 1] for name in extra})
     frame["seen"] = pd.to_datetime(["2024-05-01", "2024-05-02"])
     log = read_log(frame)

@@ -23,6 +23,12 @@ class ReadOptions:
     reward_on_next_row: bool = False
     """Each reward was logged one row late, beside the state that its action led to."""
 
+    probability: str | None = None
+    """The column with the teacher's chance of the action that it took, or with a list of every action's chance."""
+
+    log_probability: str | None = None
+    """The same, as natural logarithms."""
+
     def __post_init__(self) -> None:
         for field in ("categorical", "features"):
             if (names := getattr(self, field)) is not None:

@@ -17,7 +17,7 @@ def align(log: Log, env: Spec) -> Log:
         # Without an environment, amounts that happen to be whole look like discrete actions.
         amounts = np.array(log.spec.actions, np.float32)[log.actions, None]
         spec = replace(log.spec, actions=("action",), bounds=((-np.inf, np.inf),))
-        log = replace(log, spec=spec, actions=amounts)
+        log = replace(log, spec=spec, actions=amounts, probabilities=None)
     check_fit(log.spec, env, "The log")
     bridge = Bridge(log.spec, env)
     observations = bridge(log.observations)

@@ -21,6 +21,8 @@ _VERSION = 1
 
 def save_archive(log: Log, path: Path) -> None:
     tree = {field.name: getattr(log, field.name) for field in fields(log)} | {"spec": log.spec.to_json()}
+    if log.probabilities is None:
+        del tree["probabilities"]  # Earlier releases refuse a key that they do not know.
     save_tree(path, tree, kind="log", version=_VERSION)
 
 
@@ -57,6 +59,8 @@ def check_log(log: Log) -> None:
         "endings": ("i", (log.episodes,)),
         "final_observations": ("f", (log.episodes, width)),
     } | ({} if log.legal is None else {"legal": ("b", (log.steps, choices))})
+    if log.probabilities is not None:
+        expected["probabilities"] = ("f", (log.steps,))
     for name, (kind, shape) in expected.items():
         array = getattr(log, name)
         if (array.dtype.kind, array.shape) != (kind, shape):
@@ -66,8 +70,8 @@ def check_log(log: Log) -> None:
     _check_range("length", log.lengths, 1, log.steps, "episode")
     _check_range("ending", log.endings, min(Ending), max(Ending), "episode")
     if log.spec.continuous:
-        if log.legal is not None:
-            raise InputError("A log with continuous actions cannot list legal actions.")
+        if log.legal is not None or log.probabilities is not None:
+            raise InputError("A log with continuous actions cannot list legal actions or probabilities.")
         _check_range("action", np.abs(log.actions).max(axis=1), 0, LARGEST_NUMBER)
     else:
         _check_range("action", log.actions, 0, choices - 1)
@@ -79,6 +83,8 @@ def check_log(log: Log) -> None:
         _check_range(f"final {feature.name}", np.where(np.isnan(finals), 0, finals), low, high, "episode")
     if log.legal is not None:
         _check_range("legal", log.legal[np.arange(log.steps), log.actions], True, True)
+    if log.probabilities is not None:
+        _check_range("probability", log.probabilities, float(np.finfo(np.float32).smallest_subnormal), 1)
 
 
 def _check_range(name: str, values: np.ndarray, low: float, high: float, unit: str = "row") -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import numpy as np
@@ -101,6 +102,20 @@ def read_numbers(column: Column, rows: np.ndarray, *, largest: float = LARGEST_N
         column.refuse(rows[np.isnan(numbers)], "is not a number.")
         column.refuse(rows[np.abs(numbers) > largest], f"is too large. Numbers must lie within ±{largest:g}.")
     return numbers
+
+
+def read_vectors(column: Column, rows: np.ndarray) -> np.ndarray:
+    """[rows, entries], from cells such as [0.5, 1] or [0.5 1.]."""
+    words, codes = column.words
+    items = [re.split(r"[,;\s]+", word.strip("[]() ")) for word in words]
+    column.refuse(rows[column.blank[rows]], "is not a number.")
+    width = len(items[codes[rows[0]]])
+    values = np.full((len(items), width), np.nan)
+    for code, item in enumerate(items):
+        with suppress(ValueError):
+            values[code] = item if len(item) == width else np.nan
+    column.refuse(rows[np.isnan(values).any(axis=1)[codes[rows]]], f"is not a list of {width} numbers.")
+    return values[codes[rows]]
 
 
 def read_flags(column: Column, optional: np.ndarray) -> np.ndarray:

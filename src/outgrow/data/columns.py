@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from outgrow.core.errors import InputError
+from outgrow.core.read_options import ReadOptions
 from outgrow.core.spec import abridge
 
 _NUMBERED = ("id", "number", "num", "no", "index", "idx")
@@ -42,6 +43,15 @@ ROLE_NAMES = {
 }
 """Where a table has two names for one role, the earlier one has it."""
 
+_CHANCE_NAMES = {
+    **dict.fromkeys(("actionprobability", "actionprob", "propensity"), False),
+    **dict.fromkeys(("actionlogp", "actionlogprob", "actionlogprobs", "actionlogprobability"), True),
+    **dict.fromkeys(("logp", "logprob", "logprobs", "logprobability"), True),
+    **dict.fromkeys(("actionprobabilities", "actionprobs", "allactionprobabilities", "allactionprobs"), False),
+    **dict.fromkeys(("probabilities", "probs"), False),
+}
+"""Best first, with whether they hold logarithms. A bare "prob" is Gymnasium's name for a transition's chance."""
+
 _CLOCK = re.compile(r"t|time|(.*_)?time_?stamp(_.*)?|date|date_?time|wall_time")
 _BOOKKEEPING = re.compile(
     r"""
@@ -72,6 +82,10 @@ class Layout:
     categorical: set[int]
     clocks: list[int]
     left_out: list[int]
+    chances: int | None
+    """The column of action probabilities."""
+    logarithms: bool
+    """Whether it holds their logarithms."""
 
 
 def key_of(name: str) -> str:
@@ -128,9 +142,7 @@ def find_roles(names: Sequence[str]) -> dict[str, int]:
     return roles
 
 
-def find_layout(
-    names: Sequence[str], features: Sequence[str] | None, categorical: Sequence[str], *, plain: bool
-) -> Layout:
+def find_layout(names: Sequence[str], options: ReadOptions, *, plain: bool) -> Layout:
     """`plain` says that the table is Outgrow's own, where even a column called "step" is just a feature."""
     roles = find_roles(names)
     if _absent_roles(names):
@@ -142,8 +154,11 @@ def find_layout(
         roles = {role: index for role, index in roles.items() if names[index] == role and role not in ("step", "done")}
     keys = [key_of(name) for name in names]
     successors = _successors(keys)
-    if features is None:
-        taken = {*successors.values(), *actions}
+    named = options.probability or options.log_probability
+    flag = "--probability" if options.probability else "--log-probability"
+    chances = None if named is None else _positions([named], names, flag)[0]
+    if (features := options.features) is None:
+        taken = {*successors.values(), *actions, chances}
         chosen = _in_numeric_order(
             [index for index, name in enumerate(names) if index not in taken and _is_feature(name)], keys
         )
@@ -154,15 +169,19 @@ def find_layout(
             raise InputError(f'"{names[index]}" is the log\'s {role} column, so it cannot be a feature.')
     if not chosen:
         raise InputError(f"The log has no feature column among {abridge(names)}. Name the features with --features.")
-    used = {*chosen, *actions, *roles.values()}
+    used = {*chosen, *actions, *roles.values(), chances}
     complete = not plain and all(index in successors and successors[index] not in used for index in chosen)
     next_features = [successors[index] for index in chosen] if complete else []
     used.update(next_features)
     left_out = [index for index in range(len(names)) if index not in used]
     clocks = [] if "step" in roles or plain else [index for index in left_out if _CLOCK.fullmatch(keys[index])]
-    labelled = set(_positions(categorical, names, "--categorical"))
+    labelled = set(_positions(options.categorical, names, "--categorical"))
     labelled.update(successors[index] for index in chosen if complete and index in labelled)
-    return Layout(roles, actions, chosen, next_features, labelled, clocks, left_out)
+    logarithms = options.log_probability is not None
+    if chances is None:
+        spare = {keys[index].replace("_", ""): index for index in left_out}
+        chances, logarithms = next(((spare[k], log) for k, log in _CHANCE_NAMES.items() if k in spare), (None, False))
+    return Layout(roles, actions, chosen, next_features, labelled, clocks, left_out, chances, logarithms)
 
 
 def _find_entries(names: Sequence[str]) -> list[int]:

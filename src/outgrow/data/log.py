@@ -43,6 +43,8 @@ class Log:
     """bool [steps, actions], if the log says which actions were allowed."""
     notes: tuple[str, ...] = ()
     """What the reader inferred or left out, in sentences for the user."""
+    probabilities: np.ndarray | None = None
+    """float32 [steps], in (0, 1]: the chance that the teacher gave the action that it took. Discrete actions only."""
 
     @property
     def steps(self) -> int:
@@ -80,10 +82,10 @@ class Log:
         return returns[self.endings != Ending.UNFINISHED]
 
     def fingerprint(self) -> str:
-        """A digest of the content, whatever file it came from."""
+        """A digest of the content, whatever file it came from. Run folders store it, so it omits `probabilities`."""
         digest = hashlib.sha256(json.dumps(self.spec.to_json()).encode())
         for field in fields(self):
-            if isinstance(array := getattr(self, field.name), np.ndarray):
+            if field.name != "probabilities" and isinstance(array := getattr(self, field.name), np.ndarray):
                 digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from outgrow.data.endings import find_endings
 from outgrow.data.episodes import Episodes, find_episodes
 from outgrow.data.features import read_feature
 from outgrow.data.log import Log
+from outgrow.data.probabilities import read_probabilities
 from outgrow.data.sources import PARQUET_ENDINGS, TABLE_VERSION, open_table
 from outgrow.data.table import Column, Table
 
@@ -51,6 +53,8 @@ def read_log(
     settings = ReadOptions(categorical=categorical, features=features, **options)
     if settings.decimal not in (None, "point", "comma"):
         raise InputError(f'decimal must be "point" or "comma", not {settings.decimal!r}.')
+    if settings.probability is not None and settings.log_probability is not None:
+        raise InputError("Pass --probability or --log-probability, not both.")
     if isinstance(source, Log):
         return source
     if isinstance(source, str | os.PathLike):
@@ -66,12 +70,9 @@ def read_log(
         raise InputError(f"A log is a path, a pandas DataFrame or a Log, not a {type(source).__name__}.")
     with open_table(source) as table:
         _check_format(table)
-        layout = find_layout(
-            table.names,
-            table.features if settings.features is None else settings.features,
-            [*settings.categorical, *table.categorical],
-            plain=table.features is not None,
-        )
+        features = table.features if settings.features is None else settings.features
+        told = replace(settings, features=features, categorical=[*settings.categorical, *table.categorical])
+        layout = find_layout(table.names, told, plain=table.features is not None)
         return _assemble(table, layout, _fetch(table, layout, settings), settings)
 
 
@@ -93,6 +94,8 @@ def _fetch(table: Table, layout: Layout, settings: ReadOptions) -> dict[int, Col
     else:
         silent = {*as_text, *layout.clocks, roles.get("episode")}
         decimal_comma = has_decimal_commas(table, [index for index in wanted if index not in silent])
+    if layout.chances is not None:
+        wanted.append(layout.chances)
     return table.fetch(wanted, as_text=as_text, decimal_comma=decimal_comma)
 
 
@@ -106,10 +109,13 @@ def _assemble(table: Table, layout: Layout, columns: dict[int, Column], settings
     episodes = find_episodes(entries, roles, clocks, reward_on_next_row=settings.reward_on_next_row)
     endings, notes = find_endings(episodes)
     rewards = _read_rewards(roles["reward"], episodes, settings.reward_on_next_row)
+    chances, named = None, (settings.probability or settings.log_probability) is not None
     if is_continuous(action, episodes.rows, categorical=not layout.categorical.isdisjoint(layout.actions)):
         actions = read_continuous(entries, roles.get("legal"), episodes.rows, plain=table.features is not None)
         names: Sequence[Label] = [entry.name for entry in entries]
         legal, bounds = None, tuple((float(values.min()), float(values.max())) for values in actions.T)
+        if named:
+            raise InputError(f'Only discrete actions have probabilities, and "{action.name}" is continuous.')
         if entry_number(action.name) is None:
             notes.append(
                 f'Column "{action.name}" has fractions, so it was read as a continuous action. '
@@ -119,6 +125,11 @@ def _assemble(table: Table, layout: Layout, columns: dict[int, Column], settings
         names, actions, legal = read_discrete(action, roles.get("legal"), episodes.rows)
         bounds = None
         notes += twin_note(action.name, names)
+        if layout.chances is not None:
+            chances, doubts = read_probabilities(
+                columns[layout.chances], episodes.rows, names, actions, logarithms=layout.logarithms, named=named
+            )
+            notes += doubts
 
     successors = dict(zip(layout.features, layout.next_features, strict=False))
     dated = {index for index in layout.features if index not in layout.categorical and holds_moments(columns[index])}
@@ -138,12 +149,13 @@ def _assemble(table: Table, layout: Layout, columns: dict[int, Column], settings
     finals[np.isnan(finals).any(axis=1)] = np.nan
 
     notes += _final_state_notes(episodes, action, [table.names[index] for index in layout.next_features])
-    unused = sorted({*layout.left_out, *layout.features, layout.roles.get("step", chosen[0])} - {*chosen})
+    used = {*chosen, None if chances is None else layout.chances}
+    unused = sorted({*layout.left_out, *layout.features, layout.roles.get("step", chosen[0])} - used)
     if unused:
         shown = abridge([table.names[index] or f"unnamed column {index + 1}" for index in unused], most=50)
         notes.append(f"Not used as features: {shown}. To choose the features yourself, pass --features.")
     spec = Spec(tuple(features), tuple(names), masked=legal is not None, bounds=bounds)
-    return Log(spec, observations, actions, rewards, episodes.lengths, endings, finals, legal, tuple(notes))
+    return Log(spec, observations, actions, rewards, episodes.lengths, endings, finals, legal, tuple(notes), chances)
 
 
 def _read_rewards(column: Column, episodes: Episodes, on_next_row: bool) -> np.ndarray:

@@ -28,6 +28,7 @@ _TEXT_FORMATS = {
     ".tsv.gz": "FORMAT csv, DELIMITER '\t', COMPRESSION gzip",
 }
 LOG_ENDINGS = (*_TEXT_FORMATS, ".parquet", ARCHIVE_ENDING)
+_PROBABILITY = "action_probability"
 _SPOILED_IN_TEXT = re.compile(r"\A(\Z|[=+\-@\s])|\s\Z|[\x00-\x1f]")
 """Text that a spreadsheet would run as a formula, or that reading would trim or change."""
 
@@ -62,7 +63,9 @@ def write_log(log: Log, path: PathLike) -> None:
 def _check_fits_table(log: Log, *, text: bool) -> None:
     advice = f"Save the log as {'.parquet or ' if text else ''}{ARCHIVE_ENDING}."
     names, continuous, seen = log.spec.feature_names, log.spec.continuous, set()
-    check_limit("The log", len(names) + log.actions[0].size + 5, MOST_COLUMNS, "columns")
+    if log.probabilities is not None:
+        seen.add(_PROBABILITY)
+    check_limit("The log", len(names) + log.actions[0].size + 5 + len(seen), MOST_COLUMNS, "columns")
     if text and continuous and is_one_hot(log.actions):
         raise InputError(f"In a text table, these continuous actions would look like a one-hot coding. {advice}")
     for name in names:
@@ -113,6 +116,8 @@ def _plain_columns(log: Log, *, text: bool) -> dict[str, np.ndarray]:
     for ending in (Ending.TERMINATED, Ending.TRUNCATED):
         flags = columns[ending.name.lower()] = np.zeros(log.steps, np.int8 if text else bool)
         flags[log.last_rows] = log.endings == ending
+    if log.probabilities is not None:
+        columns[_PROBABILITY] = _numbers(log.probabilities, text)
     if log.legal is not None:
         packed = np.ascontiguousarray(np.packbits(log.legal, axis=1))
         _, firsts, which = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
