@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from outgrow.applications.collect import collect as collect
     from outgrow.applications.demo import demo as demo
     from outgrow.applications.evaluate import evaluate as evaluate
+    from outgrow.applications.export import export as export
     from outgrow.applications.improve import improve as improve
     from outgrow.applications.inspect import inspect as inspect
     from outgrow.applications.train import train as train
@@ -31,6 +32,7 @@ _HOMES = {
     **dict.fromkeys(("AggreVaTeD", "BC", "DAgger", "DoubleDQN", "DQfD"), "applications.agents"),
     **dict.fromkeys(("DivergedError", "InputError", "OutgrowError", "TeacherError"), "core.errors"),
     **dict.fromkeys(("Policy", "load"), "policy.policy"),
+    "export": "applications.export",
     "Log": "data.log",
     "read_log": "data.reader",
     "write_log": "data.writer",

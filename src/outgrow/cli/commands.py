@@ -87,6 +87,17 @@ def evaluate(
     _show(call(progress=not quiet, **options), json)
 
 
+def export(
+    policy: Annotated[str, Parameter(help="A run folder or policy file.")],
+    /,
+    *,
+    out: Annotated[str, Parameter(help="A new .onnx file.")],
+    json: Json = False,
+) -> None:
+    """Write a policy as an ONNX model."""
+    _show(outgrow.export(policy, out), json)
+
+
 def train(
     algorithm: str,
     /,
@@ -120,6 +131,7 @@ def build_app(arguments: Sequence[str]) -> App:
     reading = {"Reading the log": ReadOptions()}
     app.command(demo)
     app.command(collect)
+    app.command(export)
     for command in (improve, inspect, evaluate):
         app.command(with_flags(command, reading if command.__name__ in arguments else {}), name=command.__name__)
     algorithms = app.command(App(name="train", help="Run one named algorithm, with every setting open."))

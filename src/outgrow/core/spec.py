@@ -69,6 +69,11 @@ class Spec:
         return tuple(feature.name for feature in self.features)
 
     @cached_property
+    def action_names(self) -> np.ndarray:
+        """`actions`, for looking up a batch."""
+        return np.array(self.actions)
+
+    @cached_property
     def categorical(self) -> tuple[int, ...]:
         """The columns that hold labels."""
         return tuple(column for column, feature in enumerate(self.features) if feature.categories is not None)

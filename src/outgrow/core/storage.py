@@ -41,6 +41,22 @@ def atomic_write(path: PathLike) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def check_new_file(path: PathLike, ending: str) -> None:
+    """Refuse, before any work is done, a name that is taken or cannot be used."""
+    if Path(path).suffix.lower() != ending:
+        raise InputError(f"The file's name must end with {ending}, and {path} does not.")
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists already. Remove it, or choose another name.")
+    check_folder(Path(path).parent)
+
+
+def check_folder(path: PathLike) -> None:
+    """Refuse a folder that could not be made or written in, without making it."""
+    nearest = next(one for one in (Path(path), *Path(path).absolute().parents) if os.path.lexists(one))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"Cannot write in {path}: {nearest} is {'read-only' if nearest.is_dir() else 'not a folder'}.")
+
+
 def make_folder(path: Path) -> None:
     try:
         path.mkdir(parents=True, exist_ok=True)

@@ -81,8 +81,10 @@ class Gaussian:
         return centre + radius * self._split(outputs)[0]
 
     def sample(self, outputs: Array, legal: None, words: Array) -> Array:
-        spread = self._frame[1] * outputs.__array_namespace__().exp(self._split(outputs)[1])
-        return self.mode(outputs, legal) + spread * normal(*self._split(words))
+        return self.mode(outputs, legal) + self.deviation(outputs) * normal(*self._split(words))
+
+    def deviation(self, outputs: Array) -> Array:
+        return self._frame[1] * outputs.__array_namespace__().exp(self._split(outputs)[1])
 
     def uninformed(self, legal: None, words: Array) -> Array:
         centre, radius = self._frame

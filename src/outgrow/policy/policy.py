@@ -57,7 +57,7 @@ class Policy:
         action = self.actor.choose(outputs, legal, words)
         if self.spec.continuous:
             return action
-        return self.spec.actions[action] if rows.ndim == 1 else np.array(self.spec.actions)[action]
+        return self.spec.actions[action] if rows.ndim == 1 else self.spec.action_names[action]
 
     def reset(self, seed: int | None = None) -> None:
         """Start a new episode: a recurrent policy forgets the last one. A seed makes a sampling policy repeatable."""
