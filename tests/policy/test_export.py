@@ -7,31 +7,15 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from toys import Aim, MaskedFork, Nested
-from untrained import untrained_policy
+from untrained import NETWORKS, NUMBERS, SPECS, raw_rows, untrained_policy
 
 import outgrow
 from outgrow.cli import main
-from outgrow.core.spec import Feature, Spec
+from outgrow.core.spec import Feature
 from outgrow.environments.opening import open_env
 from outgrow.environments.spaces import spec_of
 
 onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
-
-NUMBERS = Spec(tuple(map(Feature, "abc")), (0, 1, 2, 3))
-MIXED = replace(NUMBERS, features=(Feature("a", (1002, 999, 1000)), Feature("b"), Feature("c", (0.1, 1001, 1003))))
-SPECS = {
-    "numbers": NUMBERS,
-    "numbers and labels": MIXED,
-    "only labels": replace(NUMBERS, features=(Feature("state", tuple(range(995, 1003))),)),
-    "masks": replace(MIXED, masked=True),
-    "continuous": replace(NUMBERS, actions=("x", "y", "z"), bounds=((-1, 1), (0, np.inf), (-np.inf, np.inf))),
-}
-NETWORKS = {
-    "plain": {},
-    "one layer": {"hidden": (8,)},
-    "layer norm and dueling": {"layer_norm": True, "dueling": True},
-    "lstm": {"lstm": 4},
-}
 
 
 @pytest.fixture
@@ -44,13 +28,6 @@ def exported(tmp_path):
         return onnxruntime.InferenceSession(file, options)
 
     return exported
-
-
-def raw_rows(spec, count, random):
-    """Around 1000, so that a missing scaler shows. Whole numbers meet both known and unseen labels."""
-    rows = random.normal(1000, 2, (count, len(spec.features)))
-    rows[:, spec.categorical] = rows[:, spec.categorical].round()
-    return rows.astype(np.float32)
 
 
 @pytest.mark.parametrize("network", NETWORKS)

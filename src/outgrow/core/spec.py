@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from outgrow.core.errors import InputError
+from outgrow.core.frames import column_names, table_by_name
 
 Label = int | float | str
 UNSEEN = -1
@@ -27,6 +28,18 @@ class Feature:
     @cached_property
     def codes(self) -> dict[Label, int]:
         return {label: code for code, label in enumerate(self.categories or ())}
+
+    def code_of(self, label: Any) -> int:
+        """A label is also known as a file or a float32 array would hand it over: as text, padded, or rounded."""
+        if (code := self.codes.get(label)) is not None:
+            return code
+        text = str(label).strip()
+        return self._respelled_codes.get(text, self._respelled_codes.get(_as_number(text), UNSEEN))
+
+    @cached_property
+    def _respelled_codes(self) -> dict[Label, int]:
+        codes = self.codes.items()
+        return {label if isinstance(label, str) else _as_number(str(label)): code for label, code in codes}
 
 
 @dataclass(frozen=True)
@@ -84,35 +97,41 @@ class Spec:
             table = self._as_table(observation)
             if not self.categorical:
                 return table.astype(np.float32)
-            table = table.astype(object)
-            rows = table.reshape(-1, len(self.features))
+            rows = table.reshape(-1, len(self.features)).copy()
             for column in self.categorical:
-                codes = self.features[column].codes
-                rows[:, column] = [codes.get(label, UNSEEN) for label in rows[:, column]]
+                rows[:, column] = list(map(self.features[column].code_of, rows[:, column].tolist()))
             return rows.reshape(table.shape).astype(np.float32)
         except KeyError as error:
             raise InputError(f"The observation has no {error}. {self._expectation()}") from None
-        except (ValueError, TypeError, IndexError) as error:
+        except (ValueError, TypeError, IndexError, OverflowError) as error:
             raise InputError(f"The observation does not fit: {error}. {self._expectation()}") from None
 
     def _as_table(self, observation: Any) -> np.ndarray:
         # Objects keep text and large whole-number labels intact.
         dtype = object if self.categorical else None
-        nested = any(part.path for part in self.parts)
-        if hasattr(observation, "keys"):  # A dict, a data frame, or one of its rows.
-            by_name = not nested or all(name in observation for name in self.feature_names)
-            if by_name:
-                return np.stack([np.asarray(observation[name], dtype) for name in self.feature_names], axis=-1)
-        if nested and isinstance(observation, Mapping | tuple):
+        if self._has_paths and self._is_nested(observation):
             pieces = [_flatten(np.asarray(part.pick(observation), dtype), part.shape) for part in self.parts]
             return np.concatenate(pieces, axis=-1)
-        if isinstance(observation, list) and observation and isinstance(observation[0], Mapping | tuple):
-            return np.stack([self._as_table(one) for one in observation])
-        array, width = np.asarray(observation, dtype), len(self.features)
-        shape = self.parts[0].shape if self.parts and not nested else (width,)
+        if (present := column_names(observation)) is not None:
+            return table_by_name(observation, present, self.feature_names, dtype or float)
+        width = len(self.features)
+        if isinstance(observation, list) and observation and _is_record(observation[0]):
+            return _flatten(np.stack([self._as_table(one) for one in observation]), (width,))
+        array = np.asarray(observation, dtype)
+        shape = self.parts[0].shape if self.parts and not self._has_paths else (width,)
         if shape and array.shape[-len(shape) :] == shape:
             return _flatten(array, shape)
         return _flatten(array, () if width == 1 and array.ndim < 2 else (width,))
+
+    @cached_property
+    def _has_paths(self) -> bool:
+        return any(part.path for part in self.parts)
+
+    def _is_nested(self, observation: Any) -> bool:
+        """Whether it comes as the environment gives it, and not by feature name."""
+        if not isinstance(observation, Mapping) or all(name in observation for name in self.feature_names):
+            return isinstance(observation, tuple)
+        return any(part.path[0] in observation for part in self.parts)
 
     def _expectation(self) -> str:
         return f"Expected {len(self.features)} features: {abridge(self.feature_names)}."
@@ -134,7 +153,24 @@ class Spec:
         )
 
 
+def _is_record(item: Any) -> bool:
+    return isinstance(item, tuple) or column_names(item) is not None
+
+
+def _as_number(text: str) -> Label:
+    """Whole numbers stay exact, and fractions are rounded to float32. Other text stays as it is."""
+    try:
+        number = float(text)
+        return (
+            int(text) if text.lstrip("+-").isdigit() else number if number.is_integer() else float(np.float32(number))
+        )
+    except ValueError:
+        return text
+
+
 def _flatten(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    if array.ndim == 1 and array.shape == shape:  # The usual call to `predict`, which is worth a microsecond.
+        return array
     batch = array.shape[: array.ndim - len(shape)]
     if len(batch) > 1 or array.shape != batch + shape:
         raise ValueError(f"its shape is {array.shape}, not {shape} or a batch of those")

@@ -16,6 +16,9 @@ def legality_network(spec: Spec) -> Network:
 
 
 def guess_legal(network: Network, parameters: Parameters, inputs: Array) -> Array:
+    return likely_legal(network(parameters, inputs))
+
+
+def likely_legal(logits: Array) -> Array:
     """The actions that are more likely legal than not, and in any case the likeliest."""
-    logits = network(parameters, inputs)
     return (logits > 0) | (logits == logits.max(-1, keepdims=True))

@@ -18,7 +18,8 @@ from outgrow.maths.distributions import distribution_of
 from outgrow.networks.network import Network, Parameters
 from outgrow.networks.scaler import Scaler
 from outgrow.policy.actors import Bridged, NetworkActor, Weights
-from outgrow.policy.legality import guess_legal, legality_network
+from outgrow.policy.legality import guess_legal, legality_network, likely_legal
+from outgrow.policy.row_network import RowNetwork
 
 FORMAT_VERSION = 1
 POLICY_FILE = "policy.safetensors"
@@ -40,24 +41,25 @@ class Policy:
     def predict(self, observation: Any, legal: Any = None) -> Any:
         """The action for one raw observation, or an array of actions for a batch.
 
+        A dict or a data frame is read by column name, and its other columns are ignored.
         `legal` is a mask with one entry for each of `spec.actions`, or one such row for each observation.
         """
-        rows = self.spec.encode(observation)
-        if not np.isfinite(rows).all():
-            raise InputError("The observation holds NaN or infinity.")
-        inputs = self.weights.scaler(rows)
-        outputs = self._outputs(inputs)
+        inputs = self._inputs(observation)
+        batch = inputs.shape[:-1]
         if legal is not None or (legal := _own_mask(observation)) is not None:
-            legal = self._checked_mask(legal, outputs.shape)
-        elif self.legality is not None:
+            legal = self._checked_mask(legal, (*batch, len(self.spec.actions)))
+        elif self.legality is not None and batch:
             legal = guess_legal(self._legality_network, self.legality, inputs)
+        elif self.legality is not None:
+            legal = likely_legal(self._row_legality.step(inputs, None)[0])
+        outputs = self._outputs(inputs)  # After all checks, so that a refused call leaves the memory as it was.
         words = None
         if self.actor.samples:
-            words = self._random.integers(2**32, size=(*rows.shape[:-1], self.actor.noise_size), dtype=np.uint32)
+            words = self._random.integers(2**32, size=(*batch, self.actor.noise_size), dtype=np.uint32)
         action = self.actor.choose(outputs, legal, words)
         if self.spec.continuous:
             return action
-        return self.spec.actions[action] if rows.ndim == 1 else self.spec.action_names[action]
+        return self.spec.action_names[action] if batch else self.spec.actions[action]
 
     def reset(self, seed: int | None = None) -> None:
         """Start a new episode: a recurrent policy forgets the last one. A seed makes a sampling policy repeatable."""
@@ -100,16 +102,41 @@ class Policy:
             tree["value_scale"],
         )
 
+    @np.errstate(over="ignore", invalid="ignore")
+    def _inputs(self, observation: Any) -> np.ndarray:
+        rows = self.spec.encode(observation)
+        if len(self.spec.categorical) == rows.shape[-1]:  # Labels need no scaling, which takes a quarter of the time.
+            return rows
+        inputs = self.weights.scaler(rows)
+        if not (finite := np.isfinite(inputs)).all():
+            *row, column = np.argwhere(~finite)[0]
+            where = f"Row {row[0] + 1} of the batch" if row else "The observation"
+            name = self.spec.feature_names[column]
+            raise InputError(f"{where} holds NaN or infinity, or a number too large to use, in {name!r}.")
+        return inputs
+
     def _outputs(self, inputs: np.ndarray) -> np.ndarray:
         network = self.actor.network
-        if not network.lstm:
-            return network(self.weights.parameters, inputs)
-        shape = (*inputs.shape[:-1], network.memory_size)
-        if self._memory is not None and self._memory.shape != shape:
-            raise InputError("This policy has memory, so call reset() before giving it a batch of another size.")
-        memory = np.zeros(shape, np.float32) if self._memory is None else self._memory
-        outputs, self._memory = network.step(self.weights.parameters, inputs, memory)
+        if network.lstm:
+            shape = (*inputs.shape[:-1], network.memory_size)
+            if self._memory is None:
+                self._memory = np.zeros(shape, np.float32)
+            elif self._memory.shape != shape:
+                raise InputError("This policy has memory, so call reset() before giving it a batch of another size.")
+        if inputs.ndim == 1:
+            outputs, self._memory = self._row_network.step(inputs, self._memory)
+        else:
+            outputs, self._memory = network.step(self.weights.parameters, inputs, self._memory)
         return outputs
+
+    @cached_property
+    def _row_network(self) -> RowNetwork:
+        return RowNetwork(self.actor.network, self.weights.parameters)
+
+    @cached_property
+    def _row_legality(self) -> RowNetwork:
+        assert self.legality is not None
+        return RowNetwork(self._legality_network, self.legality)
 
     @cached_property
     def _legality_network(self) -> Network:
@@ -118,8 +145,11 @@ class Policy:
     def _checked_mask(self, legal: Any, shape: tuple[int, ...]) -> np.ndarray:
         if self.spec.continuous:
             raise InputError("This policy's actions are continuous, so it takes no legal mask.")
-        mask = np.asarray(legal)
-        if mask.shape not in (shape, shape[-1:]) or not ((mask == 0) | (mask == 1)).all():
+        try:
+            mask = np.asarray(legal)
+        except ValueError:  # Its rows differ in length.
+            mask = np.zeros(0)
+        if mask.shape not in (shape, shape[-1:]) or (mask.dtype != bool and not ((mask == 0) | (mask == 1)).all()):
             raise InputError(f"legal must hold true or false for each action: {abridge(self.spec.actions)}.")
         if not mask.any(-1).all():
             raise InputError("legal allows no action.")
