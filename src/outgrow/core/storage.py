@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import secrets
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +20,10 @@ from outgrow.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
 PARTIAL_PREFIX = ".partial-"
+_LONGEST_HEADER = 100_000_000
+"""safetensors refuses a longer one itself."""
+_MOST_STRUCTURE = 500_000
+_JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 
 
 @contextmanager
@@ -83,12 +89,27 @@ def save_tree(path: PathLike, tree: Mapping[str, Any], *, kind: str, version: in
             return {"$array": name[1:]}
         return node
 
-    header = json.dumps({"kind": kind, "version": version, "tree": set_aside(tree, "")})
+    outline = set_aside(tree, "")
+    header = json.dumps({"kind": kind, "version": version, "checksum": _checksum(outline, arrays), "tree": outline})
     with atomic_write(path) as scratch:
         try:
             save_file(arrays, scratch, metadata={"outgrow": header})
         except SafetensorError as error:
             raise OSError(f"Could not write {path}: {error}") from None
+
+
+def check_size(path: PathLike, *, kind: str, most_bytes: int) -> None:
+    """Refuse a file that is too large, or that lists far more arrays than a network has, before it is parsed."""
+    if not Path(path).is_file():
+        return
+    if (size := Path(path).stat().st_size) > most_bytes:
+        raise InputError(f"{path} is too large for a {kind}: it has {size:,} bytes, and the limit is {most_bytes:,}.")
+    with Path(path).open("rb") as file:
+        length = int.from_bytes(file.read(8), "little")
+        header = file.read(length) if length <= _LONGEST_HEADER else b""
+    # Text is cheap, but safetensors takes up to 40 bytes of memory for each other byte, and aborts if it gets none.
+    if len(_JSON_STRING.sub(b"", header, count=_MOST_STRUCTURE)) > _MOST_STRUCTURE:
+        raise InputError(f"{path} is too large for a {kind}: its header has too many entries.")
 
 
 def load_tree(path: PathLike, *, kind: str, version: int) -> dict[str, Any]:
@@ -97,17 +118,42 @@ def load_tree(path: PathLike, *, kind: str, version: int) -> dict[str, Any]:
         raise InputError(f"There is no {kind} file at {path}.")
     try:
         with safe_open(path, framework="numpy") as file:
-            header = json.loads(
-                file.metadata()["outgrow"],
-                object_hook=lambda node: file.get_tensor(node["$array"]) if "$array" in node else node,
-            )
-        found_kind, found_version, tree = header["kind"], int(header["version"]), header["tree"]
-    except (SafetensorError, KeyError, TypeError, ValueError, RecursionError) as error:
-        raise InputError(f"{path} is cut off, damaged or not an Outgrow {kind} ({error}).") from None
-    if found_kind != kind:
-        raise InputError(f"{path} holds a {found_kind}, not a {kind}.")
-    check_version(path, found_version, version)
-    return tree
+            header = json.loads(file.metadata()["outgrow"])
+            if header["kind"] != kind:
+                raise InputError(f"{path} holds a {str(header['kind'])[:40]}, not a {kind}.")
+            check_version(path, int(header["version"]), version)
+            # Where memory is short this raises a MemoryError, and safetensors would panic.
+            np.empty(Path(path).stat().st_size, np.uint8)
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (it is no dict)
+        # The first files had no checksum.
+        if "checksum" in header and header["checksum"] != _checksum(header["tree"], arrays):
+            raise ValueError("its checksum does not match")
+        return _with_arrays(header["tree"], arrays)
+    except InputError:
+        raise
+    except MemoryError:
+        raise InputError(f"{path} is too large for the memory at hand.") from None
+    except (SafetensorError, KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
+        raise InputError(f"{path} is cut off, damaged or not an Outgrow {kind} ({str(error)[:200]}).") from None
+
+
+def _with_arrays(node: Any, arrays: dict[str, np.ndarray]) -> Any:
+    """Each array can be taken only once, so that a small file cannot pose as a huge tree."""
+    if isinstance(node, list):
+        return [_with_arrays(value, arrays) for value in node]
+    if not isinstance(node, dict):
+        return node
+    if "$array" in node:
+        return arrays.pop(node["$array"])
+    return {key: _with_arrays(value, arrays) for key, value in node.items()}
+
+
+def _checksum(outline: Any, arrays: Mapping[str, np.ndarray]) -> int:
+    """safetensors has none, so a flipped bit would pass for another weight."""
+    total = zlib.crc32(json.dumps(outline).encode())
+    for _, array in sorted(arrays.items()):
+        total = zlib.crc32(array.data, zlib.crc32(f"{array.dtype}{array.shape}".encode(), total))
+    return total
 
 
 def check_version(path: PathLike, found: int, known: int) -> None:

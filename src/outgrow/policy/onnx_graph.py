@@ -8,12 +8,11 @@ import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper
 
 from outgrow.core.errors import InputError
+from outgrow.policy.policy import MOST_BYTES
 from outgrow.policy.tracing import Traced
 
 OPSET, IR_VERSION = 18, 8
 """Fixed, since the newest that the onnx package writes is often ahead of what runtimes read."""
-MOST_BYTES = 2_000_000_000
-"""An ONNX file is one Protocol Buffers message, which must stay under 2 GiB."""
 
 
 def model_of(outputs: Mapping[str, Traced], metadata: Mapping[str, str]) -> ModelProto:

@@ -12,7 +12,7 @@ import numpy as np
 from outgrow.core.bridge import Bridge, check_fit
 from outgrow.core.errors import InputError
 from outgrow.core.spec import Spec, abridge
-from outgrow.core.storage import PathLike, load_tree, save_tree
+from outgrow.core.storage import PathLike, check_size, load_tree, save_tree
 from outgrow.core.types import Player, Tree
 from outgrow.maths.distributions import distribution_of
 from outgrow.networks.network import Network, Parameters
@@ -20,10 +20,13 @@ from outgrow.networks.scaler import Scaler
 from outgrow.policy.actors import Bridged, NetworkActor, Weights
 from outgrow.policy.legality import guess_legal, legality_network, likely_legal
 from outgrow.policy.row_network import RowNetwork
+from outgrow.policy.soundness import check_parts
 
 FORMAT_VERSION = 1
 POLICY_FILE = "policy.safetensors"
 """Its name inside a run folder."""
+MOST_BYTES = 2_000_000_000
+"""Of a policy's file. An ONNX file cannot hold more either."""
 
 
 @dataclass(eq=False, repr=False)
@@ -169,8 +172,11 @@ def _own_mask(observation: Any) -> Any:
 def load(path: PathLike) -> Policy:
     """Open a policy file, or the policy of a run folder."""
     file = Path(path, POLICY_FILE) if Path(path).is_dir() else path
+    check_size(file, kind="policy", most_bytes=MOST_BYTES)
     tree = load_tree(file, kind="policy", version=FORMAT_VERSION)
     try:
-        return Policy.from_tree(tree)
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(f"{file} is damaged: {error}.") from None
+        policy = Policy.from_tree(tree)
+        check_parts(policy.spec, policy.actor, policy.weights, policy.legality, policy.value_scale)
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, MemoryError) as error:
+        raise InputError(f"{file} is damaged: {str(error)[:200] or 'it does not fit in memory'}.") from None
+    return policy
