@@ -24,7 +24,7 @@ def table_by_name(observation: Any, present: Collection[Any], names: Sequence[st
     """A row or a matrix. The features `x_0`, `x_1` and so on may come as one column `x` of vectors."""
     entries = _vector_entries(observation, present, [name for name in names if name not in present], dtype)
     columns = [entries[name] if name in entries else np.asarray(observation[name], dtype) for name in names]
-    table = np.empty((*columns[0].shape, len(names)), dtype)
+    table: np.ndarray = np.empty((*columns[0].shape, len(names)), dtype)
     for place, (name, column) in enumerate(zip(names, columns, strict=True)):
         if column.ndim > 1:
             raise ValueError(f"{name!r} has the shape {column.shape}, but a column holds one value for each row")
@@ -42,7 +42,7 @@ def _vector_entries(
         if not (match := _ENTRY.fullmatch(name)) or match[1] not in present:
             raise KeyError(name)
         families.setdefault(match[1], {})[name] = int(match[2])
-    entries = {}
+    entries: dict[str, np.ndarray] = {}
     for stem, places in families.items():
         vectors = np.array(np.asarray(observation[stem]).tolist(), dtype)
         if not vectors.ndim or sorted(places.values()) != list(range(len(places))):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper
@@ -52,7 +53,7 @@ def _ancestry(outputs: Iterable[Traced]) -> list[Traced]:
 
 def _nodes(array: Traced, operands: Sequence[str], name: str) -> list[NodeProto]:
     if array.operator != "Default":
-        attributes = {
+        attributes: dict[str, Any] = {
             key: helper.np_dtype_to_tensor_dtype(value) if isinstance(value, np.dtype) else value
             for key, value in array.attributes.items()
         }

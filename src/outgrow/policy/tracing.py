@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from outgrow.core.types import Array
+
 _births = itertools.count()
 
 
@@ -24,7 +26,7 @@ class Traced:
 
     def __init__(self, operator: str, operands: Sequence[Traced], example: Any, **attributes: Any) -> None:
         self.operator, self.operands, self.attributes = operator, tuple(operands), attributes
-        self.example = np.asarray(example)
+        self.example: Array = np.asarray(example)
         self.dtype, self.ndim = self.example.dtype, self.example.ndim
         self.birth = next(_births)
         """Operands are older than their results, so this orders a graph."""
