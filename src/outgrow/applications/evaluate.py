@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from outgrow.applications.gif import Gif
 from outgrow.applications.progress import progress_display
 from outgrow.applications.sources import Sources, open_sources
 from outgrow.core.errors import InputError
 from outgrow.core.settings import VERDICT_EPISODES, Count, Natural, checked
+from outgrow.core.storage import PathLike
 from outgrow.core.types import Player
 from outgrow.data.reader import is_log
 from outgrow.evaluation.episodes import play
@@ -26,10 +28,14 @@ def evaluate(
     against: Any = None,
     episodes: int = VERDICT_EPISODES,
     seed: int = 0,
+    gif: PathLike | None = None,
     progress: bool = True,
     **read_options: Any,
 ) -> Verdict:
-    """Play `policy`, which may be anything that can be a teacher. `against` is a teacher or a log of one."""
+    """Play `policy`, which may be anything that can be a teacher. `against` is a teacher or a log of one.
+
+    `gif` is a new file for a film of the first episode.
+    """
     if env is None or log is not None:
         raise InputError(
             "evaluate needs an environment (--env) to play the policy in; it cannot estimate a return from a log. "
@@ -40,7 +46,9 @@ def evaluate(
     assert sources.env is not None
     student = Player(open_teacher(policy, sources.env))
     episodes, seed = checked("episodes", episodes, Count), checked("seed", seed, Natural)
-    return compare(student, sources, episodes, seed, "evaluation", progress)
+    film = None if gif is None else Gif(gif, env, sources)
+    verdict = compare(student, sources, episodes, seed, "evaluation", progress)
+    return replace(verdict, notes=(*verdict.notes, film.record(student, seed, "evaluation"))) if film else verdict
 
 
 def compare(student: Player, sources: Sources, episodes: int, seed: int, purpose: str, progress: bool) -> Verdict:

@@ -29,13 +29,14 @@ def improve(
     steps: int | None = None,
     seed: int = 0,
     out: PathLike | None = None,
+    tensorboard: bool = False,
     progress: bool = True,
     **read_options: Any,
 ) -> Improvement:
     """Learn from a log, a teacher or both, go on in the environment, and judge the result on fresh episodes.
 
     `steps` bounds the environment steps, except those of the verdict. `teacher` may be a list. With `out`, the run is
-    kept in that folder, and the same call resumes it.
+    kept in that folder, and the same call resumes it. `tensorboard` also writes the metrics there as events.
     """
     if log is None and not listed(teacher):
         raise InputError("improve needs something to learn from: a log, a teacher (--teacher), or both.")
@@ -59,7 +60,7 @@ def improve(
         student = training.policy.player(sources.env.spec)
         return compare(student, sources, _verdict_episodes(training), seed, "verdict", progress)
 
-    training, verdict = run_job(job, updates, steps, out, progress, judge)
+    training, verdict = run_job(job, updates, steps, out, progress, judge, tensorboard=tensorboard)
     assert verdict is not None
     return Improvement(**vars(replace(verdict, env_steps=training.env_steps)), training=training)
 

@@ -11,6 +11,7 @@ from outgrow.applications.job import Job
 from outgrow.applications.progress import progress_display
 from outgrow.applications.report import write_report
 from outgrow.applications.results import Member, Training
+from outgrow.applications.tensorboard import Board
 from outgrow.core.errors import DivergedError, InputError, OutgrowError
 from outgrow.core.storage import PathLike
 from outgrow.evaluation.verdict import Verdict, figure
@@ -22,25 +23,32 @@ Judge = Callable[[Training], Verdict]
 
 
 def run_job(
-    job: Job, updates: int | None, steps: int | None, out: PathLike | None, progress: bool, judge: Judge | None = None
+    job: Job,
+    updates: int | None,
+    steps: int | None,
+    out: PathLike | None,
+    progress: bool,
+    judge: Judge | None = None,
+    *,
+    tensorboard: bool = False,
 ) -> tuple[Training, Verdict | None]:
     updates, steps = job.lengths(updates, steps)
     # A buffer larger than the run would only make checkpoints large.
     job = replace(job, settings=replace(job.settings, buffer_size=min(job.settings.buffer_size, steps or 1)))
-    plan = job.plan(updates, steps)
+    plan, board = job.plan(updates, steps), Board(out, tensorboard)
 
     def run(folder: RunFolder | None) -> tuple[Course, Training, Verdict | None]:
         course = job.course(plan)
-        follow_course(course, progress, folder)
+        follow_course(course, progress, folder, board)
+        board.show([pupil.history for pupil in course.pupils])  # A resumed run may have had no chunk left.
         training = _training(job, course, folder)
         return course, training, judge and judge(training)
 
     if out is None:
         return run(None)[1:]
     folder = RunFolder(out)
-    with folder.claim(
-        {"command": "improve" if judge else "train", "updates": updates, "steps": steps} | job.description()
-    ):
+    command = {"command": "improve" if judge else "train", "updates": updates, "steps": steps}
+    with folder.claim(command | job.description()), board:
         if (result := folder.result()) is None:
             course, training, verdict = run(folder)
             result = {
@@ -60,10 +68,12 @@ def run_job(
             )
         if progress:
             print(f"The run in {out} had finished already. This is its stored result.", file=sys.stderr)
-        return _stored(folder, result)
+        training, verdict = _stored(folder, result)
+        board.show([member.history for member in training.members])
+        return training, verdict
 
 
-def follow_course(course: Course, progress: bool, folder: RunFolder | None = None) -> None:
+def follow_course(course: Course, progress: bool, folder: RunFolder | None = None, board: Board | None = None) -> None:
     if folder:
         folder.resume(course)
     try:
@@ -71,6 +81,8 @@ def follow_course(course: Course, progress: bool, folder: RunFolder | None = Non
             for phase, done, score in course.run():
                 activity = "steps in the environment" if phase.online else "updates on the log"
                 show(activity, done, phase.length, "" if score is None else f"(return {figure(score)})")
+                if board:
+                    board.show([pupil.history for pupil in course.pupils])
                 if folder:
                     folder.checkpoint(course, only_if_due=True)
     except OutgrowError as error:

@@ -23,6 +23,7 @@ def train(
     out: PathLike | None = None,
     preset: str | None = None,
     vary: Mapping[str, Sequence[Any]] | None = None,
+    tensorboard: bool = False,
     progress: bool = True,
     **settings: Any,
 ) -> Training:
@@ -30,9 +31,9 @@ def train(
 
     `vary` maps the seed or float settings to lists of values, and trains every combination as one population.
     `settings` are the algorithm's settings and the options of `read_log`. With `out`, the run is kept in that folder,
-    and the same call resumes it.
+    and the same call resumes it. `tensorboard` also writes the metrics there as events.
     """
     check_resources(algorithm, log=log is not None, env=env is not None, teacher=bool(listed(teacher)))
     read_options = {name: settings.pop(name) for name in READ_OPTIONS if name in settings}
     job = make_job(algorithm, open_sources(log, env, teacher, read_options), settings, preset, vary)
-    return run_job(job, updates, steps, out, progress)[0]
+    return run_job(job, updates, steps, out, progress, tensorboard=tensorboard)[0]

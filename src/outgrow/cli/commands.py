@@ -16,6 +16,7 @@ from outgrow.core.settings import VERDICT_EPISODES
 
 Json = Annotated[bool, Parameter(help="Print the result as JSON.", negative=(), show_default=False)]
 Quiet = Annotated[bool, Parameter(help="Show no progress.", negative=(), show_default=False)]
+Tensorboard = Annotated[bool, Parameter(help="Also write metrics to OUT/tensorboard.", negative=(), show_default=False)]
 Seed = Annotated[int, Parameter(help="The source of all randomness.")]
 Folder = Annotated[str, Parameter(help="The run's folder. The same command resumes the run.")]
 _ENV = Parameter(help="A Gymnasium id, module:Name-v0, or gymnax:ID.")
@@ -38,13 +39,14 @@ def improve(
     teacher: Teachers = (),
     steps: Steps = None,
     seed: Seed = 0,
+    tensorboard: Tensorboard = False,
     json: Json = False,
     quiet: Quiet = False,
     **options: Any,
 ) -> None:
     """Learn a policy that beats a log or a teacher, and judge it."""
     call = functools.partial(outgrow.improve, log, env=env, teacher=teacher, steps=steps, seed=seed, out=out)
-    _show(call(progress=not quiet, **options), json)
+    _show(call(tensorboard=tensorboard, progress=not quiet, **options), json)
 
 
 def inspect(log: Annotated[str, Parameter(help="The log.")], /, *, json: Json = False, **options: Any) -> None:
@@ -78,13 +80,14 @@ def evaluate(
     against: Annotated[str | None, Parameter(help="A teacher, or a log, to compare with.")] = None,
     episodes: Annotated[int, Parameter(help="How many episodes each plays.")] = VERDICT_EPISODES,
     seed: Seed = 0,
+    gif: Annotated[str | None, Parameter(help="A new .gif file, to show the first episode side by side.")] = None,
     json: Json = False,
     quiet: Quiet = False,
     **options: Any,
 ) -> None:
     """Play a policy on fresh episodes, beside a teacher."""
     call = functools.partial(outgrow.evaluate, policy, env=env, log=log, against=against, episodes=episodes, seed=seed)
-    _show(call(progress=not quiet, **options), json)
+    _show(call(gif=gif, progress=not quiet, **options), json)
 
 
 def export(
@@ -110,12 +113,13 @@ def train(
     steps: Steps = None,
     preset: Annotated[Literal["hester", "simplified"] | None, Parameter(help="Start from a paper's settings.")] = None,
     vary: Annotated[tuple[str, ...], Parameter(help="Train a population, as in seed=0,1,2.", show_default=False)] = (),
+    tensorboard: Tensorboard = False,
     json: Json = False,
     quiet: Quiet = False,
     **options: Any,
 ) -> None:
     call = functools.partial(outgrow.train, algorithm, log=log, env=env, teacher=teacher, updates=updates, steps=steps)
-    _show(call(out=out, preset=preset, vary=_lists(vary), progress=not quiet, **options), json)
+    _show(call(out=out, preset=preset, vary=_lists(vary), tensorboard=tensorboard, progress=not quiet, **options), json)
 
 
 def build_app(arguments: Sequence[str]) -> App:

@@ -53,6 +53,7 @@ class FunctionTeacher:
         self.name, self.fingerprint = name, fingerprint
         self.has_values, self.remembers = values is not None, reset is not None
         self.memory_size = int(self.remembers)
+        self.plans = act.plans or (values is not None and values.plans)
         self._act, self._values, self._reset = act, values, reset
         self._referee = Referee(name, spec)
         self._continuous, self._width = spec.continuous, len(spec.actions)
