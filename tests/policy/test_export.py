@@ -79,6 +79,11 @@ def test_actions_come_under_their_names(exported, actions):
     assert len(set(found)) > 1
 
 
+def test_actions_beyond_64_bits_come_as_text(exported):
+    policy = untrained_policy(replace(NUMBERS, actions=(1, 10**30)))
+    assert exported(policy).run(None, {"features": np.ones((1, 3), np.float32)})[0] == str(policy.predict([1, 1, 1]))
+
+
 @pytest.mark.parametrize("labels", [("hall", "cellar", "shed"), (2**30, 2**30 + 1, 2**30 + 2), (1, 2, 10**39)])
 def test_labels_that_a_float_cannot_hold_go_by_position(exported, labels):
     policy = untrained_policy(replace(NUMBERS, features=(Feature("room", labels), Feature("x"))))
@@ -129,6 +134,15 @@ def test_an_exported_teacher_for_another_task_is_refused(tmp_path):
     outgrow.export(untrained_policy(NUMBERS), file := tmp_path / "teacher.onnx")
     with pytest.raises(outgrow.InputError, match="has 3 features"):
         outgrow.collect(file, env="CartPole-v1", steps=5)
+
+
+def test_a_cut_off_or_newer_exported_teacher_is_refused(tmp_path):
+    outgrow.export(untrained_policy(open_env("CartPole-v1").spec), file := tmp_path / "teacher.onnx")
+    whole = file.read_bytes()
+    for content, message in [(whole[:999], "cut off"), (whole.replace(b'"version": 1', b'"version": 2'), "Upgrade")]:
+        file.write_bytes(content)
+        with pytest.raises(outgrow.InputError, match=message):
+            outgrow.collect(file, env="CartPole-v1", steps=5)
 
 
 @pytest.mark.parametrize("run", ["dqfd", "surpass"])

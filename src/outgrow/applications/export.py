@@ -30,7 +30,7 @@ class Export:
 
     def __str__(self) -> str:
         lists = [f"{name:<10}{abridge(getattr(self, name))}" for name in ("inputs", "outputs", "features", "actions")]
-        return "\n".join([f"Wrote {self.file}.", *lists, *self.notes])
+        return "\n".join(map(_printable, [f"Wrote {self.file}.", *lists, *self.notes]))
 
 
 def export(policy: Policy | PathLike, out: PathLike) -> Export:
@@ -69,3 +69,8 @@ def _notes(policy: Policy) -> list[str]:
         source = "mean and deviation" if policy.spec.continuous else "probabilities"
         notes.append(f"This policy was judged while sampling, but action is greedy. To act alike, draw from {source}.")
     return notes
+
+
+def _printable(line: str) -> str:
+    """Names come from a file, and must not steer the terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)

@@ -37,7 +37,9 @@ def trace(policy: Policy) -> dict[str, Traced]:
     if isinstance(spread, Gaussian):
         chances = {MEAN: spread.mode(outputs, None), DEVIATION: spread.deviation(outputs)}
     else:
-        action, chances = asarray(spec.action_names)[action], {PROBABILITIES: spread.probabilities(outputs, legal)[0]}
+        names = spec.action_names  # Objects are whole numbers beyond 64 bits, which ONNX can hold only as text.
+        action = asarray(names.astype(str) if names.dtype == object else names)[action]
+        chances = {PROBABILITIES: spread.probabilities(outputs, legal)[0]}
     return {ACTION: action} | ({NEXT_MEMORY: memory} if network.memory_size else {}) | chances
 
 
