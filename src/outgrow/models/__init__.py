@@ -1,0 +1,1 @@
+"""What a log says about its task: networks or counts that stand in for the environment."""

@@ -1,0 +1,195 @@
+"""The distribution of the next observation: a mixture, so that a contact or a jump gets a component of its own."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from outgrow.core.randomness import normal, uniform
+from outgrow.core.spec import Spec
+from outgrow.core.types import Array, Tree
+from outgrow.data.episode_sets import Sequel
+from outgrow.data.log import Log
+from outgrow.maths.choice import is_action
+from outgrow.models.regression import SmoothNetwork, network_inputs
+from outgrow.networks.network import Parameters
+from outgrow.networks.scaler import Scaler
+
+COMPONENTS = 3
+HIDDEN = (64, 64, 64)
+MOST_LEVELS = 24
+"""A number with more values and more changes than this is modelled as a quantity, not as a choice among moves."""
+FINEST = 0.003
+"""The least deviation, as a share of a quantity's usual change."""
+
+Move = tuple[bool, float]
+"""Whether it adds to the old value, and what it adds or sets."""
+
+
+class Frame(NamedTuple):
+    """The units of a model's inputs and quantities, and the linear trend that its network only has to correct."""
+
+    scaler: Scaler
+    trend: Array
+    """[quantities + action entries + 1, quantities]"""
+    unit: Array
+    """The spread of what the trend leaves unexplained."""
+    change: Array
+    """[features]: the spread of a step's change."""
+
+
+class Fitted(NamedTuple):
+    parameters: Parameters
+    frame: Frame
+
+
+class Forecast(NamedTuple):
+    """Shaped [rows, components, ...]."""
+
+    log_weight: Array
+    mean: Array
+    deviation: Array
+    move_log_chance: Array
+    move_result: Array
+    """[rows, features with moves, moves]"""
+
+
+@dataclass(frozen=True)
+class Motion:
+    spec: Spec
+    moves: tuple[tuple[Move, ...], ...]
+    """For each feature, the moves that it can make. Empty for a quantity, which changes by any amount."""
+    whole: tuple[bool, ...]
+    walls: tuple[tuple[float, float], ...]
+    """Each feature's limits, or infinities where the log shows none."""
+
+    @classmethod
+    def of(cls, log: Log) -> Motion:
+        rows = np.flatnonzero(Sequel.of(log).goes_on)
+        moves, whole, walls = [], [], []
+        for feature, column in zip(log.spec.features, log.observations.T, strict=True):
+            moves.append(_moves(column[rows], column[rows + 1], feature.categories is not None))
+            whole.append(bool((column == column.round()).all()))
+            # A limit shows as a value that is hit exactly, again and again.
+            low, high = (
+                float(edge) if (column == edge).sum() > 2 else beyond
+                for edge, beyond in ((column.min(), -np.inf), (column.max(), np.inf))
+            )
+            walls.append((low, high))
+        return cls(log.spec, tuple(moves), tuple(whole), tuple(walls))
+
+    @cached_property
+    def quantities(self) -> np.ndarray:
+        return np.flatnonzero([not moves for moves in self.moves])
+
+    @cached_property
+    def networks(self) -> tuple[SmoothNetwork, ...]:
+        """Moves get a network of their own, or the far steeper losses of precise quantities would drown theirs."""
+        amounts, choices = 2 * len(self.quantities), 1 + self._move_table[0].size
+        shapes = (
+            [(HIDDEN, amounts), (HIDDEN[1:], choices)] if amounts and choices > 1 else [(HIDDEN, amounts + choices)]
+        )
+        return tuple(SmoothNetwork.over_steps(self.spec, hidden, COMPONENTS * width) for hidden, width in shapes)
+
+    @property
+    def noise_size(self) -> int:
+        return 1 + 2 * len(self.quantities) + len(self._movers)
+
+    def frame(self, scaler: Scaler, states: np.ndarray, actions: np.ndarray, following: np.ndarray) -> Frame:
+        changes = (following - states).astype(np.float64)
+        terms = self.terms(scaler, states, actions).astype(np.float64)
+        own = changes[:, self.quantities]
+        trend = np.linalg.solve(terms.T @ terms + 1e-5 * len(terms) * np.eye(terms.shape[1]), terms.T @ own)
+        change = np.maximum(changes.std(axis=0), 1e-4 * scaler.scale)
+        unit = np.maximum((own - terms @ trend).std(axis=0), 10 * FINEST * change[self.quantities])
+        return Frame(scaler, *(array.astype(np.float32) for array in (trend, unit, change)))
+
+    def forecast(self, parameters: Parameters, frame: Frame, state: Array, action: Array) -> Forecast:
+        count, (adds, amounts, possible) = len(self.quantities), self._move_table
+        inputs = network_inputs(self.spec, frame.scaler, state, action)
+        outputs = [
+            network(own, inputs).reshape(len(state), COMPONENTS, -1) for network, own in zip(self.networks, parameters)
+        ]
+        shift, spread, weight, logits = jnp.split(
+            jnp.concat(outputs, axis=-1), [count, 2 * count, 1 + 2 * count], axis=-1
+        )
+        trend = state[:, self.quantities] + self.terms(frame.scaler, state, action) @ frame.trend
+        # Components that start at different widths soon part into the smooth case and the jumps.
+        spread = jnp.minimum(spread - np.arange(COMPONENTS, dtype=np.float32)[::-1, None], 3)
+        logits = jnp.where(possible, logits.reshape(len(state), COMPONENTS, *possible.shape), -1e9)
+        low, high = self._walls[:, self._movers, None]
+        return Forecast(
+            jax.nn.log_softmax(weight[..., 0]),
+            trend[:, None] + frame.unit * shift,
+            frame.unit * jnp.exp(spread) + FINEST * frame.change[self.quantities],
+            jax.nn.log_softmax(logits),
+            (state[:, self._movers, None] * adds + amounts).clip(low, high),
+        )
+
+    def loss(self, parameters: Tree, frame: Frame, rows: tuple[Array, Array, Array]) -> Array:
+        """The negative log-likelihood, up to a constant, of each state, action and next observation."""
+        forecast, following = self.forecast(parameters, frame, *rows[:2]), rows[2]
+        standard = (following[:, None, self.quantities] - forecast.mean) / forecast.deviation
+        log_chance = forecast.log_weight - (standard**2 / 2 + jnp.log(forecast.deviation)).sum(-1)
+        if len(self._movers):
+            explains = (forecast.move_result == following[:, self._movers, None])[:, None]
+            log_chance += jnp.log((jnp.exp(forecast.move_log_chance) * explains).sum(-1) + 1e-12).sum(-1)
+        return -jax.nn.logsumexp(log_chance, axis=-1)
+
+    def expected(self, forecast: Forecast) -> Array:
+        """The mean of each feature. For a label it has no meaning, but it still shows where models differ."""
+        moved = (jnp.exp(forecast.move_log_chance) * forecast.move_result[:, None]).sum(-1)
+        return (jnp.exp(forecast.log_weight)[..., None] * self._in_order(forecast.mean, moved)).sum(axis=1)
+
+    def sample(self, forecast: Forecast, words: Array) -> Array:
+        count = len(self.quantities)
+        first, second, move_words = jnp.split(words[:, 1:], [count, 2 * count], axis=1)
+        component = _pick(forecast.log_weight, words[:, 0])
+        mean, deviation = ((array * component[..., None]).sum(1) for array in (forecast.mean, forecast.deviation))
+        move = _pick((forecast.move_log_chance * component[..., None, None]).sum(1), move_words)
+        drawn = self._in_order(mean + deviation * normal(first, second), (forecast.move_result * move).sum(-1))
+        return jnp.where(np.array(self.whole), drawn.round(), drawn).clip(*self._walls)
+
+    def terms(self, scaler: Scaler, state: Array, action: Array) -> Array:
+        xp = state.__array_namespace__()
+        standard = ((state - scaler.shift) / scaler.scale)[:, self.quantities]
+        choice = network_inputs(self.spec, scaler, state, action)[:, len(self.moves) :]
+        return xp.concat([standard, choice, xp.ones_like(choice[:, :1])], axis=1)
+
+    def _in_order(self, quantities: Array, movers: Array) -> Array:
+        return jnp.concat([quantities, movers], axis=-1)[..., np.argsort([*self.quantities, *self._movers])]
+
+    @cached_property
+    def _movers(self) -> np.ndarray:
+        return np.flatnonzero([bool(moves) for moves in self.moves])
+
+    @cached_property
+    def _move_table(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        table = np.zeros((3, len(self._movers), max(1, *map(len, self.moves))), np.float32)
+        for place, column in enumerate(self._movers):
+            table[:, place, : len(self.moves[column])] = np.transpose([(*move, 1) for move in self.moves[column]])
+        return table[0], table[1], table[2] > 0
+
+    @cached_property
+    def _walls(self) -> np.ndarray:
+        return np.array(self.walls, np.float32).T
+
+
+def _moves(before: np.ndarray, after: np.ndarray, is_label: bool) -> tuple[Move, ...]:
+    changed = before != after
+    targets, changes = np.unique(after[changed]), np.unique((after - before)[changed])
+    moves = [(False, float(target)) for target in targets] if is_label or len(targets) <= MOST_LEVELS else []
+    if not is_label and len(changes) <= MOST_LEVELS and (changes == changes.round()).all():
+        moves += [(True, float(change)) for change in changes]
+    return ((True, 0.0), *moves) if moves or not changed.any() else ()
+
+
+def _pick(log_chances: Array, word: Array) -> Array:
+    """A draw along the last axis, as a one-hot mask."""
+    totals = jnp.exp(log_chances).cumsum(-1)
+    return is_action((totals < uniform(word)[..., None] * totals[..., -1:]).sum(-1), log_chances)
