@@ -7,6 +7,10 @@ import math
 import numpy as np
 
 CONFIDENCE = 0.95
+MANY_RESAMPLES = 100
+"""Enough to show that an estimate errs more to one side."""
+
+Interval = tuple[float, float]
 
 
 def mean_interval(sample: np.ndarray) -> tuple[float, float]:
@@ -40,3 +44,19 @@ def _interval(estimate: float, variance: float, freedom: float) -> tuple[float, 
 
     half_width = stdtrit(freedom, (1 + CONFIDENCE) / 2) * math.sqrt(variance)
     return float(estimate - half_width), float(estimate + half_width)
+
+
+def resample_reach(estimates: np.ndarray, comparisons: int = 1) -> Interval:
+    """How far below and above the mean of `estimates`, one from each resample, the truth may lie.
+
+    It holds for the best of several `comparisons` too, by Bonferroni's rule.
+    """
+    from scipy.special import ndtri, stdtrit
+
+    tail, errors = (1 - CONFIDENCE) / 2, estimates - estimates.mean()
+    allowing_for_choice = -ndtri(tail / comparisons)
+    if len(estimates) < MANY_RESAMPLES:
+        reach = float(max(allowing_for_choice, -stdtrit(len(estimates) - 1, tail)) * errors.std(ddof=1))
+        return reach, reach
+    below, above = np.quantile(errors, [tail, 1 - tail]) * allowing_for_choice / -ndtri(tail)
+    return float(max(-below, 0)), float(max(above, 0))

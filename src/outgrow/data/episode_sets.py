@@ -27,6 +27,9 @@ class Sequel(NamedTuple):
         goes_on = step < log.lengths[episode] - 1
         return cls(episode, step, ~goes_on & (log.endings == Ending.TERMINATED)[episode], goes_on)
 
+    def rows_by_step(self) -> list[np.ndarray]:
+        return np.split(self.step.argsort(kind="stable"), np.bincount(self.step).cumsum()[:-1])
+
 
 def first_rows(log: Log) -> np.ndarray:
     return log.last_rows + 1 - log.lengths
@@ -43,6 +46,14 @@ def subset(log: Log, chosen: np.ndarray) -> Log:
         final_observations=log.final_observations[chosen],
         **{name: column[rows] for name, column in by_row.items() if column is not None},
     )
+
+
+def limited(log: Log, steps: int) -> Log:
+    """Randomly chosen episodes, until they have `steps` steps or there are no more."""
+    if log.steps <= steps:
+        return log
+    order = generator(0, "limited").permutation(log.episodes)
+    return subset(log, np.isin(np.arange(log.episodes), order[: 1 + log.lengths[order].cumsum().searchsorted(steps)]))
 
 
 def split(log: Log, seed: int) -> tuple[Log, Log]:

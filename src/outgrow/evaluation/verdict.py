@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal
 
 import numpy as np
 
-from outgrow.core.statistics import difference_interval, mean_interval
-
-Interval = tuple[float, float]
+from outgrow.core.statistics import Interval, difference_interval, mean_interval
+from outgrow.evaluation.findings import Findings
 
 LOGGED_PRECISION = 1e-5
 LOG_CAVEAT = "The teacher's figure is the log's own mean return, exploration noise included."
@@ -20,7 +19,8 @@ LOG_CAVEAT = "The teacher's figure is the log's own mean return, exploration noi
 class Verdict:
     verdict: Literal["better", "worse", "unclear"]
     teacher_return: float | None
-    student_return: float
+    student_return: float | None
+    """None if a log cannot tell."""
     interval: Interval | None
     """The 95% interval of the student's mean return less the teacher's. None if there are too few episodes."""
     evidence: Literal["environment", "log"] = "environment"
@@ -31,23 +31,37 @@ class Verdict:
     teacher_episodes: int
     teacher_source: Literal["log", "environment"] | None
     notes: tuple[str, ...] = ()
+    findings: Findings | None = None
+    """What an estimate from a log rests on."""
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Verdict:
+        plain = {name: tuple(value) if isinstance(value, list) else value for name, value in saved.items()}
+        return cls(**plain | {"findings": saved.get("findings") and Findings.from_json(saved["findings"])})
 
     def to_json(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(Verdict)}
+        plain = {field.name: getattr(self, field.name) for field in fields(Verdict) if field.name != "findings"}
+        return plain | ({"findings": asdict(self.findings)} if self.findings else {})
 
     def __str__(self) -> str:
         lines = []
         if self.teacher_return is not None:
             origin = "logged" if self.teacher_source == "log" else "fresh"
             lines.append(f"teacher     {figure(self.teacher_return)}  over {self.teacher_episodes:,} {origin} episodes")
-        spread = f", 95% interval {span(self.student_interval)}" if self.student_interval else ""
-        lines.append(
-            f"student     {figure(self.student_return)}  over {self.student_episodes:,} fresh episodes{spread}"
-        )
-        if self.teacher_return is not None:
+        if self.student_return is not None:
+            spread = f", 95% interval {span(self.student_interval)}" if self.student_interval else ""
+            basis = f"{'estimated from' if self.evidence == 'log' else 'over'} {self.student_episodes:,}"
+            origin = "logged" if self.evidence == "log" else "fresh"
+            lines.append(f"student     {figure(self.student_return)}  {basis} {origin} episodes{spread}")
+        if self.teacher_return is not None and self.student_return is not None:
             spread = f"  95% interval {span(self.interval)}" if self.interval else ""
             lines.append(f"difference  {figure(self.student_return - self.teacher_return)}{spread}")
         return "\n".join([*self.notes, *lines, f"verdict     {self.verdict}"])
+
+
+def decide(interval: Interval | None) -> Literal["better", "worse", "unclear"]:
+    low, high = interval or (0, 0)
+    return "better" if low > 0 else "worse" if high < 0 else "unclear"
 
 
 def judge(student: np.ndarray, teacher: np.ndarray | None, source: Literal["log", "environment"] | None) -> Verdict:
@@ -62,9 +76,8 @@ def judge(student: np.ndarray, teacher: np.ndarray | None, source: Literal["log"
         notes.append("No teacher was given to compare with.")
     elif interval is None:
         notes.append("A verdict needs at least two finished episodes of both the teacher and the student.")
-    low, high = interval or (0, 0)
     return Verdict(
-        verdict="better" if low > 0 else "worse" if high < 0 else "unclear",
+        verdict=decide(interval),
         teacher_return=float(teacher.mean()) if teacher is not None and len(teacher) else None,
         student_return=float(student.mean()),
         interval=interval,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,29 +11,32 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from outgrow.core.types import Array
+from outgrow.core.types import Array, Tree
 from outgrow.data.episode_sets import Sequel
 from outgrow.data.log import Log
 from outgrow.models import sensors
-from outgrow.models.motion import Fitted, Forecast, Frame, Motion
+from outgrow.models.motion import Forecast, Frame, Motion
 from outgrow.models.payoff import Paid, Payoff, PayoffFrame
 from outgrow.models.regression import Regression
-from outgrow.networks.network import Parameters
 from outgrow.networks.scaler import Scaler
 
-FILTER_UPDATES = 1000
-OUTLIER_SURPRISE = 10.0
-DOUBT_ROWS = 4096
+SIZE = 5
+PILOT_UPDATES = 750
+PILOT_PRIOR = 10.0
+PILOT_ROWS = 16_384
+CHECKED_ROWS = 4096
 
 
 class Members(NamedTuple):
     """An ensemble's arrays. The parameters have a leading axis of members."""
 
-    motions: Parameters
-    payoffs: Parameters
+    motions: Tree
+    payoffs: Tree
     frame: Frame
     payoff_frame: PayoffFrame
     filter: sensors.Filter | None
+    usual_scatter: Array
+    """[features]: how far the members' forecasts differ on all but a hundredth of the logged steps."""
     usual_doubt: Array
 
 
@@ -41,69 +45,66 @@ class Ensemble:
     motion: Motion
     members: Members
     log: Log
-    states: np.ndarray
-    """The log's observations without their sensor noise."""
-
-    @property
-    def size(self) -> int:
-        return len(self.members.payoffs[0]["bias0"])
 
 
-def forecasts(motion: Motion, members: Members, state: Array, action: Array) -> tuple[Forecast, Array, Array]:
-    """Every member's forecast and its mean, and the doubt: how far they disagree, in units of the usual."""
-    every = jax.vmap(motion.forecast, (0, None, None, None))(members.motions, members.frame, state, action)
-    means = jax.vmap(motion.expected)(every)
+def forecasts(motion: Motion, members: Members, state: Array, action: Array) -> tuple[Forecast, Array]:
+    """Every member's forecast, and the doubt: how far they disagree, in units of the usual."""
+    every, scatter = _scatter(motion, members, state, action)
     # A feature that is hard to foresee in any case should not drown out the others.
-    scatter = jnp.sqrt((means - state).var(axis=0) / members.usual_doubt[:-1] ** 2 + 1e-12).mean(-1)
-    return every, means, scatter / members.usual_doubt[-1]
+    return every, (scatter / members.usual_scatter).mean(-1) / members.usual_doubt
 
 
-def fit_ensemble(motion: Motion, log: Log, size: int, updates: int, random: np.random.Generator) -> Ensemble:
+def fit_ensemble(
+    motion: Motion, log: Log, updates: int, random: np.random.Generator, on_fit: Callable[[], None]
+) -> Ensemble:
+    """`on_fit` is called 2·SIZE times."""
     sequel, scaler = Sequel.of(log), Scaler.fit(log.spec, [log.observations])
-    moving = np.flatnonzero(sequel.goes_on)
-    payoff = Payoff(log.spec)
-
-    def motion_problem(states):
-        rows = states[moving], log.actions[moving], log.observations[moving + 1]
-        return Regression(motion, motion.frame(scaler, *rows), rows, np.ones(len(moving)))
-
-    states, gain = log.observations, None
-    problem = motion_problem(states)
-    pilot = problem.fit(problem.resample(random), 10, FILTER_UPDATES, random)
-    raw = np.roll(states, -1, axis=0) - np.asarray(
-        _expected(motion, Fitted(pilot.parameters, problem.frame), states, log.actions)
-    )
-    q = motion.quantities
-    if sensors.is_noisy(raw[:, q], problem.frame.change[q], log):
-        gain = sensors.Filter.fit(motion, scaler, log)
-        states = gain.estimate(motion, log.observations, sensors.memories(motion, scaler, log))
-        problem = motion_problem(states)
-    frame = problem.frame
+    states, noise_filter = log.observations, None
+    if _has_noisy_sensors(motion, scaler, log, random):
+        noise_filter = sensors.Filter.fit(motion, scaler, log)
+        states = noise_filter.estimate(motion, log.observations, sensors.memories(motion, scaler, log))
+    moving = _motion_problem(motion, scaler, log, states)
     following = np.where(sequel.goes_on[:, None], np.roll(states, -1, axis=0), states)
     paid = Paid(states, log.actions, following, log.rewards, sequel.terminated, sequel.goes_on | sequel.terminated)
-    payoff_frame = payoff.frame(scaler, paid)
-    stacked = (
-        problem.members(size, updates, random, lambda: None),
-        Regression(payoff, payoff_frame, paid, payoff.emphasis(payoff_frame, paid)).members(
-            size, updates // 2, random, lambda: None
-        ),
-    )
-    members = Members(*stacked, frame, payoff_frame, gain, np.ones(len(motion.moves) + 1, np.float32))
-    rows = random.integers(log.steps, size=DOUBT_ROWS)
-    means = np.asarray(_means(motion, members, states[rows], log.actions[rows]))
-    scatter = means.std(axis=0)
-    usual = np.maximum(np.quantile(scatter, 0.99, axis=0), 0.02 * frame.change)
-    level = max(np.quantile((scatter / usual).mean(-1), 0.99), 0.5)
-    return Ensemble(
-        motion, members._replace(usual_doubt=np.concatenate([usual, [level]]).astype(np.float32)), log, states
-    )
+    payoff = Payoff(log.spec)
+    frame = payoff.frame(scaler, paid)
+    paying = Regression(payoff, frame, paid, payoff.emphasis(frame, paid))
+    parameters = moving.members(SIZE, updates, random, on_fit), paying.members(SIZE, updates // 2, random, on_fit)
+    members = Members(*parameters, moving.frame, frame, noise_filter, None, None)
+
+    rows = random.integers(log.steps, size=CHECKED_ROWS)
+    scatter = np.asarray(_scatter(motion, members, states[rows], log.actions[rows])[1])
+    usual = np.maximum(np.quantile(scatter, 0.99, axis=0), 0.02 * moving.frame.change).astype(np.float32)
+    doubt = np.float32(max(np.quantile((scatter / usual).mean(-1), 0.99), 0.5))
+    return Ensemble(motion, members._replace(usual_scatter=usual, usual_doubt=doubt), log)
+
+
+def _motion_problem(motion: Motion, scaler: Scaler, log: Log, states: np.ndarray) -> Regression:
+    before = np.flatnonzero(Sequel.of(log).goes_on)
+    # Where no episode has a second step, any motion will do.
+    before, after = (before, before + 1) if len(before) else (np.arange(log.steps),) * 2
+    rows = states[before], log.actions[before], log.observations[after]
+    return Regression(motion, motion.frame(scaler, *rows), rows, np.ones(len(before)))
+
+
+def _has_noisy_sensors(motion: Motion, scaler: Scaler, log: Log, random: np.random.Generator) -> bool:
+    """Judged by the errors of a quickly fitted model."""
+    if not len(motion.quantities):
+        return False
+    problem = _motion_problem(motion, scaler, log, log.observations)
+    pilot = problem.fit(problem.resample(random), PILOT_PRIOR, PILOT_UPDATES, random).parameters
+    rows = np.arange(PILOT_ROWS) % log.steps  # One shape, so one compilation.
+    expected = _expected(motion, pilot, problem.frame, log.observations[rows], log.actions[rows])
+    errors = (log.observations[(rows + 1) % log.steps] - np.asarray(expected))[: log.steps, motion.quantities]
+    return sensors.is_noisy(errors, problem.frame.change[motion.quantities], Sequel.of(log).goes_on[:PILOT_ROWS])
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _means(motion: Motion, members: Members, state: Array, action: Array) -> Array:
-    return forecasts(motion, members, state, action)[1]
+def _scatter(motion: Motion, members: Members, state: Array, action: Array) -> tuple[Forecast, Array]:
+    every = jax.vmap(motion.forecast, (0, None, None, None))(members.motions, members.frame, state, action)
+    return every, jnp.std(jax.vmap(motion.expected)(every) - state, axis=0)
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _expected(motion: Motion, fitted: Fitted, state: Array, action: Array) -> Array:
-    return motion.expected(motion.forecast(*fitted, state, action))
+def _expected(motion: Motion, parameters: Tree, frame: Frame, state: Array, action: Array) -> Array:
+    return motion.expected(motion.forecast(parameters, frame, state, action))

@@ -13,28 +13,23 @@ import numpy as np
 from outgrow.core.randomness import uniform
 from outgrow.core.spec import Spec
 from outgrow.core.types import Array, Outcome, Tree
-from outgrow.data.episode_sets import Sequel
+from outgrow.maths.choice import by_lane
 from outgrow.models import sensors
-from outgrow.models.ensemble import Ensemble, Members, forecasts
+from outgrow.models.ensemble import SIZE, Ensemble, Members, forecasts
 from outgrow.models.motion import Motion
 from outgrow.models.payoff import Payoff
-from outgrow.networks.network import Parameters
 from outgrow.policy.legality import guess_legal, legality_network
 
 STARTS = 4096
 
 
 class Caution(NamedTuple):
-    """What counts as leaving the log's support, and what it costs."""
+    """What counts as leaving the log's support, and what the rest of the episode is then worth."""
 
-    most_doubt: Array
-    lowest: Array
-    highest: Array
-    """The range of each feature."""
-    exit_values: Array
-    """For each step of an episode, what it earns from there on if it leaves."""
-    doubt_cost: Array
-    """Taken from each reward, per unit of doubt."""
+    most_doubt: float
+    margin: float
+    """How far a feature or a continuous action may go beyond its logged range, as a share of that range."""
+    exit_value: float = 0.0
 
 
 class Position(NamedTuple):
@@ -45,9 +40,15 @@ class Position(NamedTuple):
 
 class World(NamedTuple):
     members: Members
-    caution: Caution
     starts: Position
     legality: Tree
+    """The scaler and parameters of a network that guesses the mask, if the task has one."""
+    features: Array
+    """[2, features]: the lowest and highest that are supported."""
+    actions: Array
+    """The same for a continuous action, or whether each discrete one was ever tried."""
+    most_doubt: Array
+    exit_value: Array
     time_limit: Array
     repeat: Array
 
@@ -67,15 +68,15 @@ class ModelLanes(NamedTuple):
         return self.position.observation
 
     def raw_observation(self, lane: int) -> Any:
-        raise NotImplementedError
+        return self.observation[lane]
 
     def simulator(self, lane: int) -> Any:
-        raise NotImplementedError
+        return self.position
 
 
 @dataclass(frozen=True)
 class ModelEnv:
-    """Lane i follows member i modulo their number."""
+    """Lane i follows member i modulo their number, so the lanes must be a multiple of that."""
 
     motion: Motion
     world: World = field(compare=False)
@@ -86,12 +87,19 @@ class ModelEnv:
     @classmethod
     def of(cls, ensemble: Ensemble, caution: Caution, rows: np.ndarray, time_limit: int, legality: Tree) -> ModelEnv:
         """Episodes start from `rows` of the ensemble's log."""
-        log = ensemble.log
-        filter = ensemble.members.filter
-        starts = Position(
-            log.observations[rows], filter and sensors.memories(ensemble.motion, filter.scaler, log)[rows]
+        log, motion, members = ensemble.log, ensemble.motion, ensemble.members
+        memory = members.filter and sensors.memories(motion, members.filter.scaler, log)[rows]
+        if log.spec.continuous:
+            actions = _widened(log.actions, caution.margin)
+        else:
+            actions = np.bincount(log.actions, minlength=len(log.spec.actions)) > 0
+        limits = (
+            _widened(log.observations, caution.margin),
+            actions,
+            *np.float32([caution.most_doubt, caution.exit_value]),
         )
-        return cls(ensemble.motion, World(ensemble.members, caution, starts, legality, np.int32(time_limit), np.True_))
+        starts = Position(log.observations[rows], memory)
+        return cls(motion, World(members, starts, legality, *limits, np.int32(time_limit), np.True_))
 
     @property
     def spec(self) -> Spec:
@@ -110,39 +118,47 @@ class ModelEnv:
     @functools.partial(jax.jit, static_argnums=0)
     def step(self, lanes: ModelLanes, actions: Array, seeds: Array) -> tuple[ModelLanes, Outcome]:
         motion, world, (seen, memory) = self.motion, lanes.world, lanes.position
-        members, caution = world.members, world.caution
+        members = world.members
         state = seen if members.filter is None else members.filter.estimate(motion, seen, memory)
         words = _expand(seeds, 2 + motion.noise_size)
-        every, means, doubt = forecasts(motion, members, state, actions)
-        size = len(means)
-        own = np.arange(len(seeds)) % size, np.arange(len(seeds))
+        every, doubt = forecasts(motion, members, state, actions)
+        own = np.arange(len(seeds)) % SIZE, np.arange(len(seeds))
         reading = motion.sample(jax.tree.map(lambda array: array[own], every), words[:, 2:])
         after = Position(reading, members.filter and members.filter.remember(motion, memory, seen, actions))
         following = reading if members.filter is None else members.filter.estimate(motion, *after)
         # Each member pays only its own lanes.
-        step = (array.reshape(-1, size, *array.shape[1:]) for array in (state, actions, following))
+        step = (array.reshape(-1, SIZE, *array.shape[1:]) for array in (state, actions, following))
         paid = jax.vmap(Payoff(self.spec).predict, (0, None, 1, 1, 1), 1)(members.payoffs, members.payoff_frame, *step)
         end_chance, rewards = (array.reshape(len(seeds), *array.shape[2:]) for array in paid)
 
         ends = uniform(words[:, 0]) < end_chance
-        is_known = (doubt < caution.most_doubt) & ((state >= caution.lowest) & (state <= caution.highest)).all(-1)
-        has_left = lanes.live & ~is_known
-        reward = jnp.where(ends, rewards[:, 1], rewards[:, 0]) - caution.doubt_cost * doubt
-        exit_value = caution.exit_values[jnp.minimum(lanes.age, len(caution.exit_values) - 1)]
-        reward = jnp.where(lanes.live, jnp.where(has_left, exit_value, reward), 0)
+        is_tried = _within(actions, world.actions) if self.spec.continuous else world.actions[actions]
+        has_left = lanes.live & ~((doubt < world.most_doubt) & _within(state, world.features) & is_tried)
+        reward = jnp.where(has_left, world.exit_value, jnp.where(ends, rewards[:, 1], rewards[:, 0]))
+        reward = jnp.where(lanes.live, reward, 0)
         terminated = lanes.live & (ends | has_left)
         truncated = lanes.live & ~terminated & (lanes.age + 1 >= world.time_limit)
         # An ended lane stays among known states, where nothing overflows.
-        after = jax.tree.map(lambda new, old: _by_lane(terminated | ~lanes.live, old, new), after, lanes.position)
+        after = jax.tree.map(lambda new, old: by_lane(terminated | ~lanes.live, old, new), after, lanes.position)
         outcome = Outcome(reward, after.observation, self._legal(world, after), terminated, truncated)
         is_over = terminated | truncated
-        position = jax.tree.map(lambda *pair: _by_lane(is_over, *pair), _start(world, words[:, 1]), after)
+        position = jax.tree.map(lambda *pair: by_lane(is_over, *pair), _start(world, words[:, 1]), after)
         live, age = world.repeat | (lanes.live & ~is_over), jnp.where(is_over, 0, lanes.age + 1)
         has_left |= lanes.has_left & ~lanes.live
         return ModelLanes(position, self._legal(world, position), live, age, has_left, world), outcome
 
     def can_fork(self) -> bool:
         return False
+
+    def fork(self, lanes: ModelLanes, indices: Array) -> ModelLanes:
+        raise NotImplementedError("A lane's place decides its member, so a copy would follow another model.")
+
+    def save(self, lanes: ModelLanes) -> Tree:
+        return jax.tree.leaves(lanes._replace(world=None))
+
+    def restore(self, saved: Tree) -> ModelLanes:
+        blank = self.reset(np.zeros(SIZE, np.uint32), repeat=True)
+        return jax.tree.unflatten(jax.tree.structure(blank._replace(world=None)), saved)._replace(world=blank.world)
 
     def release(self, lanes: ModelLanes) -> None:
         """Its lanes hold nothing but arrays."""
@@ -154,7 +170,14 @@ class ModelEnv:
         return guess_legal(legality_network(self.spec), parameters, scaler(position.observation))
 
 
-from outgrow.maths.choice import by_lane as _by_lane
+def _widened(rows: np.ndarray, margin: float) -> np.ndarray:
+    lowest, highest = rows.min(axis=0), rows.max(axis=0)
+    room = margin * (highest - lowest) + 1e-5 * np.abs(highest)
+    return np.float32([lowest - room, highest + room])
+
+
+def _within(rows: Array, limits: Array) -> Array:
+    return ((rows >= limits[0]) & (rows <= limits[1])).all(-1)
 
 
 def _start(world: World, words: Array) -> Position:

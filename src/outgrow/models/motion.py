@@ -17,7 +17,6 @@ from outgrow.data.episode_sets import Sequel
 from outgrow.data.log import Log
 from outgrow.maths.choice import is_action
 from outgrow.models.regression import SmoothNetwork, network_inputs
-from outgrow.networks.network import Parameters
 from outgrow.networks.scaler import Scaler
 
 COMPONENTS = 3
@@ -41,11 +40,6 @@ class Frame(NamedTuple):
     """The spread of what the trend leaves unexplained."""
     change: Array
     """[features]: the spread of a step's change."""
-
-
-class Fitted(NamedTuple):
-    parameters: Parameters
-    frame: Frame
 
 
 class Forecast(NamedTuple):
@@ -109,7 +103,7 @@ class Motion:
         unit = np.maximum((own - terms @ trend).std(axis=0), 10 * FINEST * change[self.quantities])
         return Frame(scaler, *(array.astype(np.float32) for array in (trend, unit, change)))
 
-    def forecast(self, parameters: Parameters, frame: Frame, state: Array, action: Array) -> Forecast:
+    def forecast(self, parameters: Tree, frame: Frame, state: Array, action: Array) -> Forecast:
         count, (adds, amounts, possible) = len(self.quantities), self._move_table
         inputs = network_inputs(self.spec, frame.scaler, state, action)
         outputs = [

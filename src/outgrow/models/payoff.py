@@ -77,7 +77,7 @@ class Payoff:
         return sum((column / column.mean() for column in (paid.terminated, oddness) if column.any()), 4 + 0 * oddness)
 
     def predict(self, parameters: Tree, frame: PayoffFrame, *step: Array) -> tuple[Array, Array]:
-        """For a state, an action and the next state: the chance of an end, and the mean rewards without and with one."""
+        """For a state, an action and the next state: the chance of an end, and the mean rewards without and with."""
         logit, standard = self._outputs(parameters, frame, *step)
         return jax.nn.sigmoid(logit), (frame.mean + frame.spread * standard).clip(frame.lowest, frame.highest)
 

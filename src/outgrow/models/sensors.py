@@ -70,9 +70,8 @@ def memories(motion: Motion, scaler: Scaler, log: Log) -> np.ndarray:
     return memory
 
 
-def is_noisy(errors: np.ndarray, change: np.ndarray, log: Log) -> bool:
+def is_noisy(errors: np.ndarray, change: np.ndarray, goes_on: np.ndarray) -> bool:
     """Whether some quantity's `errors`, in the forecast made at each row, are large and tend to be undone next."""
-    goes_on = Sequel.of(log).goes_on
     rows = np.flatnonzero(goes_on[:-1] & goes_on[1:])
     if not len(rows):
         return False

@@ -15,7 +15,7 @@ import filelock
 
 from outgrow.core.errors import InputError
 from outgrow.core.storage import PARTIAL_PREFIX, PathLike, check_version, load_tree, make_folder, save_tree, write_text
-from outgrow.policy.policy import POLICY_FILE
+from outgrow.policy.policy import POLICY_FILE, Policy
 
 if TYPE_CHECKING:
     from outgrow.training.course import Course
@@ -61,27 +61,38 @@ class RunFolder:
             yield
 
     def resume(self, course: Course) -> None:
-        if self._checkpoint_file.exists():
-            course.restore(load_tree(self._checkpoint_file, kind="checkpoint", version=FORMAT_VERSION))
+        if saved := self.load_checkpoint():
+            course.restore(saved)
 
     def checkpoint(self, course: Course, *, only_if_due: bool = False) -> None:
         started = time.monotonic()
         if only_if_due and started < self._next_checkpoint:
             return
-        save_tree(self._checkpoint_file, course.save(), kind="checkpoint", version=FORMAT_VERSION)
+        self.save_checkpoint(course.save())
         self.save_outputs(course)
         # Saving a large replay less often keeps its cost under a twentieth of the run.
         self._next_checkpoint = time.monotonic() + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - started))
 
+    def load_checkpoint(self) -> dict[str, Any] | None:
+        if not self._checkpoint_file.exists():
+            return None
+        return load_tree(self._checkpoint_file, kind="checkpoint", version=FORMAT_VERSION)
+
+    def save_checkpoint(self, tree: Mapping[str, Any]) -> None:
+        save_tree(self._checkpoint_file, tree, kind="checkpoint", version=FORMAT_VERSION)
+
     def save_outputs(self, course: Course) -> None:
         """Write the best policies and the metrics so far."""
-        course.leader.best.save(self.path / POLICY_FILE)
-        if len(course.pupils) > 1:
-            for index, pupil in enumerate(course.pupils):
-                pupil.best.save(self.member_file(index))
-        rows = [{"member": index} | row for index, pupil in enumerate(course.pupils) for row in pupil.history]
-        text = io.StringIO()
-        writer = csv.DictWriter(text, list(dict.fromkeys(name for row in rows for name in row)), lineterminator="\n")
+        self.save_members(course.leader.best, [(pupil.best, pupil.history) for pupil in course.pupils])
+
+    def save_members(self, leader: Policy, members: list[tuple[Policy, list[dict[str, Any]]]]) -> None:
+        leader.save(self.path / POLICY_FILE)
+        if len(members) > 1:
+            for index, (policy, _) in enumerate(members):
+                policy.save(self.member_file(index))
+        rows = [{"member": index} | row for index, (_, history) in enumerate(members) for row in history]
+        text, names = io.StringIO(), dict.fromkeys(["member", *(name for row in rows for name in row)])
+        writer = csv.DictWriter(text, list(names), lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
         write_text(self._metrics_file, text.getvalue())

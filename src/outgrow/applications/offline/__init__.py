@@ -1,0 +1,1 @@
+"""Improving and evaluating from a log alone."""

@@ -1,0 +1,188 @@
+"""Candidates and judges for any other log."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from outgrow.applications.offline.method import Candidate, Maker, Tick, sampling
+from outgrow.applications.recipes import RECIPES
+from outgrow.core.randomness import generator
+from outgrow.core.settings import PolicySettings, QSettings
+from outgrow.core.types import Tree
+from outgrow.data.episode_sets import first_rows, limited
+from outgrow.data.log import Log
+from outgrow.evaluation.offline.answers import answers
+from outgrow.evaluation.offline.doubly_robust import DoublyRobustJudge
+from outgrow.evaluation.offline.fitted_q import FittedQJudge
+from outgrow.evaluation.offline.judge import Judge
+from outgrow.evaluation.offline.model_judge import ModelJudge
+from outgrow.learners.policy_learner import PolicyLearner
+from outgrow.learners.q_learner import QLearner
+from outgrow.maths.returns import returns_to_go
+from outgrow.models.ensemble import Ensemble, fit_ensemble
+from outgrow.models.horizon import Horizon
+from outgrow.models.model_env import STARTS, Caution, ModelEnv
+from outgrow.models.motion import Motion
+from outgrow.policy.policy import Policy
+from outgrow.training.course import Course, Resources
+from outgrow.training.plan import Phase, Plan
+
+MOST_STEPS = 500_000
+"""Of one part of the log. Training would not get round to more."""
+LADDER = (1.0, 0.1, 0.01)
+Q_UPDATES = 4000
+CHUNKS_PER_SCORE = 10
+PRACTICE_ROUNDS = 200
+PRACTICE = replace(
+    RECIPES["surpass"].settings,
+    label="own-values",  # type: ignore[call-arg]
+    n_envs=120,
+    round_steps=3840,
+    gradient_steps=32,
+    batch_size=512,
+    learning_rate=1.5e-3,
+    ent_coef=0.02,
+    eval_share=0.0,
+)
+CAUTIONS = (Caution(most_doubt=2.0, margin=0.02), Caution(most_doubt=3.0, margin=0.08))
+"""For each half. Both are stricter than the judges'."""
+SNAPSHOTS = (0.1, 0.3, 0.6, 1.0)
+FINAL_BATCHES = range(1, 4)
+LEAST_DEVIATION = 0.1
+"""Of a continuous action when practice starts, as a share of half its range."""
+
+
+@dataclass(frozen=True, eq=False)
+class ByNetworks:
+    log: Log
+    horizon: Horizon
+    seed: int
+    tick: Tick
+
+    def clone(self) -> Candidate:
+        log, settings = limited(self.log, 2 * MOST_STEPS), replace(RECIPES["bc"].settings, learning_rate=3e-3)
+        updates = min(500 + log.steps // 10, 3000) + log.steps // 100
+        course = self._course(settings, Resources(log=log), Phase(False, updates, 0))
+        for _ in course.run():
+            self.tick()
+        policy = course.leader.newest
+        if log.spec.continuous:  # Cloning fits only the mean.
+            misses = answers(policy.player(log.spec), log.spec, log.observations, None) - log.actions
+            deviations = np.sqrt((misses**2).mean(axis=0)) / policy.actor.distribution.deviation(
+                np.zeros(2 * misses.shape[1])
+            )
+            policy = _changed(policy, bias_constants=np.log(deviations + 1e-6))
+        return Candidate("clone", policy, course.leader.history, updates)
+
+    def fit(self, part: Log, number: int) -> Ensemble:
+        part = limited(part, MOST_STEPS)
+        updates = min(1000 + part.steps, 4000) + part.steps // 60
+        return fit_ensemble(self._motion, part, updates, generator(self.seed, f"models {number}"), self.tick)
+
+    def makers(
+        self, part: Log, number: int, model: Callable[[], Ensemble], clone: Callable[[], Policy]
+    ) -> dict[str, Maker]:
+        makers: dict[str, Maker] = {"practice": lambda: self._practise(model(), clone(), number)}
+        if not part.spec.continuous and number == 0:
+            makers["ladder"] = lambda: [self._learn_values(limited(part, MOST_STEPS), weight) for weight in LADDER]
+            makers["adaptive"] = lambda: [self._adapt(model(), clone())]
+        return makers
+
+    def judges(self, model: Ensemble, clone: Policy, *, final: bool) -> list[Judge]:
+        judge = ModelJudge.of(model, self.horizon, _legality(clone), self.seed)
+        if not final:
+            return [judge]
+        fitted = FittedQJudge.of(model.log, self.horizon)
+        weighted = (
+            [] if model.log.probabilities is None else [DoublyRobustJudge(fitted.log, fitted.logged_values, self.seed)]
+        )
+        return [replace(judge, batches=FINAL_BATCHES), *weighted, fitted]
+
+    def _practise(self, model: Ensemble, clone: Policy, number: int) -> list[Candidate]:
+        """Clipped policy-gradient steps in the model, from the clone."""
+        log, gamma, random = model.log, self.horizon.gamma, generator(self.seed, f"practice starts {number}")
+        # Starts in mid-episode teach the end of a task while the policy still fails at its beginning.
+        rows = np.append(random.choice(first_rows(log), STARTS // 2), random.choice(log.steps, STARTS // 2))
+        caution = CAUTIONS[number]._replace(exit_value=min(returns_to_go(log.rewards, log.last_rows, gamma).min(), 0))
+        env = ModelEnv.of(model, caution, rows, self.horizon.furthest, _legality(clone))
+        steps, settings = PRACTICE_ROUNDS * PRACTICE.round_steps, replace(PRACTICE, gamma=gamma)  # type: ignore[attr-defined]
+        course = self._course(settings, Resources(env, limited(log, 100_000)), Phase(True, steps, 0))
+        course.leader.newest = _loosened(clone)
+        course.engine.members[0] = course.engine.members[0]._replace(
+            state=course.engine.members[0].state._replace(scaler=clone.weights.scaler)
+        )
+        snapshots: list[Candidate] = []
+        for progress in course.run():
+            self.tick()
+            if progress.done >= SNAPSHOTS[len(snapshots)] * steps:
+                history = [_in_model(row) for row in course.leader.history]
+                policy = replace(course.leader.newest, legality=clone.legality)
+                updates = course.engine.updates - sum(one.updates for one in snapshots)
+                snapshots.append(Candidate(f"practice, {progress.done:,} steps", policy, history, updates))
+        return snapshots
+
+    def _learn_values(self, part: Log, weight: float) -> Candidate:
+        course = self._q_course(part, weight)
+        for _ in course.run():
+            self.tick()
+        return Candidate(f"DQfD, λ = {weight:g}", course.leader.newest, course.leader.history, Q_UPDATES)
+
+    def _adapt(self, model: Ensemble, clone: Policy) -> Candidate:
+        """The adaptive rule, with a model of the training half where the paper has the environment."""
+        (guide,), course = self.judges(model, clone, final=False), self._q_course(model.log, LADDER[0])
+
+        def score(policy: Policy) -> float:
+            reading = guide.read(policy.player(model.log.spec))
+            assert reading is not None
+            return float(reading.values.mean())
+
+        pupil = course.leader
+        pupil.teacher_return, pupil.floor = score(sampling(clone)), score(sampling(_loosened(clone, 0.0)))
+        for chunk, progress in enumerate(course.run(), 1):
+            self.tick()
+            if chunk % CHUNKS_PER_SCORE == 0 and progress.done < Q_UPDATES:
+                pupil.score = pupil.history[-1]["evaluation_return"] = score(pupil.newest)
+        return Candidate("DQfD, adaptive λ", pupil.newest, pupil.history, Q_UPDATES)
+
+    def _q_course(self, part: Log, weight: float) -> Course:
+        # The clone's shape of network, so that the judges compile once for both.
+        settings = QSettings(
+            hidden=PRACTICE.hidden, imitation_weight=weight, gamma=min(self.horizon.gamma, 0.99), target_period=48
+        )
+        return self._course(settings, Resources(log=part), Phase(False, Q_UPDATES, 0))
+
+    def _course(self, settings: Any, resources: Resources, phase: Phase) -> Course:
+        kind: Any = PolicyLearner if isinstance(settings, PolicySettings) else QLearner
+        learner = kind(self.log.spec, settings.structure())
+        return Course(learner, [replace(settings, seed=self.seed)], resources, Plan((phase,)))
+
+    @cached_property
+    def _motion(self) -> Motion:
+        return Motion.of(self.log)
+
+
+def _loosened(clone: Policy, sharpness: float = 0.5) -> Policy:
+    """Less sure of itself, so that it tries other actions."""
+    parameters, last = clone.weights.parameters, len(clone.actor.network.hidden)
+    if clone.spec.continuous:
+        return _changed(clone, bias_constants=np.maximum(parameters["bias_constants"], np.log(LEAST_DEVIATION)))
+    return _changed(clone, **{name: sharpness * parameters[name] for name in (f"weight{last}", f"bias{last}")})
+
+
+def _changed(policy: Policy, **arrays: np.ndarray) -> Policy:
+    parameters = policy.weights.parameters | {name: array.astype(np.float32) for name, array in arrays.items()}
+    return replace(policy, weights=policy.weights._replace(parameters=parameters))
+
+
+def _legality(clone: Policy) -> Tree:
+    return clone.legality and (clone.weights.scaler, clone.legality)
+
+
+def _in_model(row: dict[str, Any]) -> dict[str, Any]:
+    kept = {name: value for name, value in row.items() if name not in ("env_steps", "imitation_weight")}
+    return kept | {"phase": "practice", "model_steps": row["env_steps"]}

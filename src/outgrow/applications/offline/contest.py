@@ -1,0 +1,138 @@
+"""Makes candidates from each half of a log, and lets judges that know only the other half choose."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from outgrow.applications.offline.grounds import Grounds
+from outgrow.applications.offline.method import Candidate, Maker, sampling
+from outgrow.applications.offline.workshop import Workshop
+from outgrow.data.episode_sets import split
+from outgrow.data.log import Log
+from outgrow.evaluation.findings import Assessment, Findings
+from outgrow.evaluation.offline.differences import differences
+from outgrow.evaluation.offline.obstacles import obstacles
+from outgrow.evaluation.offline.panel import Panel
+from outgrow.evaluation.verdict import Verdict, decide
+from outgrow.policy.policy import Policy
+
+FINALISTS = 3
+HALVES = "AB"
+GREEDY, SAMPLING = 0, 1
+"""The clones' places among the candidates."""
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    candidate: Candidate
+    judged_by: int
+    """The half."""
+
+
+def hold_contest(log: Log, seed: int, workshop: Workshop) -> tuple[list[Candidate], Verdict]:
+    grounds = Grounds.of(log, seed, workshop.tick)
+    clones = workshop.make("clone", lambda: _both_ways(grounds.method.clone()))
+    blocked = tuple(obstacles(grounds.log))
+    if not grounds.can_judge:
+        unjudged = tuple(Assessment(one.name, (), None, None) for one in clones())
+        return clones(), grounds.verdict(Findings(unjudged, SAMPLING, (), (), blocked), 0)
+    contest = _Contest(grounds, workshop, split(grounds.log, seed), clones)
+    entries = contest.entries(only_clones=bool(blocked))
+    assessments, panels = contest.judge(entries)
+    chosen = choose(assessments, may_claim=not blocked)
+    student, habit = (grounds.player(entries[place].candidate.policy) for place in (chosen, GREEDY))
+    calibrations = tuple(
+        replace(seat.calibration, judge=f"{seat.judge.name}, half {HALVES[half]}")
+        for half, panel in sorted(panels.items())
+        for seat in panel.seats
+    )
+    changes = () if chosen in (GREEDY, SAMPLING) else tuple(differences(student, habit, grounds.log))
+    findings = Findings(tuple(assessments), chosen, calibrations, changes, blocked)
+    verdict = grounds.verdict(findings, contest.halves[entries[chosen].judged_by].episodes)
+    if verdict.verdict != "better" and not blocked and verdict.student_return is not None:
+        advice = (
+            "No candidate is surely better, so the student is a clone. If the teacher can be beaten, more episodes, "
+            "with more variety in its actions, would show it."
+        )
+        verdict = replace(verdict, verdict="unclear", notes=(*verdict.notes, advice))
+    return [entry.candidate for entry in entries], verdict
+
+
+def choose(assessments: list[Assessment], *, may_claim: bool) -> int:
+    """The surely better candidate with the highest lower bound or, if there is none, the likelier clone."""
+    finalists = [place for place, one in enumerate(assessments) if one.is_finalist and place != SAMPLING]
+    better = [place for place in finalists if decide(assessments[place].interval) == "better"]
+    if better and may_claim:
+        return max(better, key=lambda place: assessments[place].promise or 0)
+    greedy, sampled = (assessments[place].opinions for place in (GREEDY, SAMPLING))
+    return GREEDY if greedy and sampled and greedy[0].estimate >= sampled[0].estimate else SAMPLING
+
+
+class _Contest:
+    def __init__(self, grounds: Grounds, workshop: Workshop, halves: tuple[Log, Log], clones: Maker) -> None:
+        self.grounds, self.workshop, self.halves, self.clones = grounds, workshop, halves, clones
+        self.models = [workshop.start(grounds.method.fit, half, number) for number, half in enumerate(halves)]
+
+    def entries(self, *, only_clones: bool) -> list[Entry]:
+        pending = [
+            (number, self.workshop.make(f"{name} {HALVES[number]}", maker))
+            for number, half in enumerate([] if only_clones else self.halves)
+            for name, maker in self.grounds.method.makers(half, number, self.models[number], self._clone).items()
+        ]
+        self.first_panels = [self.workshop.start(self._panel, half, False) for half in range(2)]
+        made = [
+            Entry(replace(one, name=f"{one.name}, on half {HALVES[number]}"), 1 - number)
+            for number, finished in pending
+            for one in finished()
+        ]
+        # The clones have seen the actions of both halves but no outcome, so either may judge them.
+        trusted = [half for half, panel in enumerate(self.first_panels) if panel().can_vouch]
+        return [Entry(clone, min(trusted, default=0)) for clone in self.clones()] + made
+
+    def judge(self, entries: list[Entry]) -> tuple[list[Assessment], dict[int, Panel]]:
+        """A quick look at all, then all judges on the most promising."""
+        assessments = self._assess(entries, range(len(entries)), dict(enumerate(self.first_panels)))
+        contenders = [place for place in range(len(entries)) if place != SAMPLING]
+        ranked = sorted(contenders, key=lambda place: _rank(assessments[place]), reverse=True)
+        finalists = sorted({*ranked[:FINALISTS], GREEDY, SAMPLING})
+        panels = {
+            half: self.workshop.start(self._panel, half, True) for half in {entries[one].judged_by for one in finalists}
+        }
+        final = self._assess(entries, finalists, panels)
+        return [final.get(place, replace(one, is_finalist=False)) for place, one in assessments.items()], {
+            half: panels.get(half, first)() for half, first in enumerate(self.first_panels)
+        }
+
+    def _assess(
+        self, entries: list[Entry], places: Any, panels: dict[int, Callable[[], Panel]]
+    ) -> dict[int, Assessment]:
+        def assess(half: int) -> dict[int, Assessment]:
+            assessed = {}
+            for place in places:
+                if entries[place].judged_by == half:
+                    self.workshop.tick()
+                    candidate = entries[place].candidate
+                    assessed[place] = panels[half]().assess(
+                        candidate.name, self.grounds.player(candidate.policy), len(entries) - 1
+                    )
+            return assessed
+
+        first, second = (self.workshop.start(assess, half) for half in range(2))
+        return dict(sorted((first() | second()).items()))
+
+    def _panel(self, half: int, final: bool) -> Panel:
+        return self.grounds.panel(self.models[half](), self._clone(), self.halves[half].episodes, final=final)
+
+    def _clone(self) -> Policy:
+        return self.clones()[GREEDY].policy
+
+
+def _rank(assessment: Assessment) -> tuple[bool, float]:
+    return decide(assessment.interval) == "better", -math.inf if assessment.promise is None else assessment.promise
+
+
+def _both_ways(clone: Candidate) -> list[Candidate]:
+    return [replace(clone, name="clone, greedy"), Candidate("clone, sampling", sampling(clone.policy), clone.history)]

@@ -1,0 +1,94 @@
+"""What improving and evaluating from a log share: the method that suits it, and the wording of a verdict."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from outgrow.applications.offline.by_counts import ByCounts
+from outgrow.applications.offline.method import Method, Tick, sampling
+from outgrow.core.types import Player
+from outgrow.data.log import Log
+from outgrow.evaluation.findings import Findings
+from outgrow.evaluation.offline.panel import Panel
+from outgrow.evaluation.verdict import LOG_CAVEAT, Verdict, decide
+from outgrow.models.counts import States
+from outgrow.models.horizon import Horizon, with_true_ends
+from outgrow.policy.policy import Policy
+
+FEWEST_JUDGED_EPISODES = 4
+NOTABLY_OFTEN = 0.1
+ASSUMPTION = "The estimate assumes that the log holds everything that the teacher acted on."
+NO_JUDGE = (
+    "No judge predicted the teacher's own return, so none is trusted. The log may lack something that decides what "
+    "happens next, or be too short for its task."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Grounds:
+    log: Log
+    horizon: Horizon
+    method: Method
+
+    @classmethod
+    def of(cls, log: Log, seed: int, tick: Tick, *, may_count: bool = True) -> Grounds:
+        log = with_true_ends(log)
+        horizon = Horizon.of(log)
+        if may_count and (states := States.of(log)):
+            return cls(log, horizon, ByCounts(log, horizon, states, seed))
+        from outgrow.applications.offline.by_networks import ByNetworks  # Counting needs no JAX.
+
+        return cls(log, horizon, ByNetworks(log, horizon, seed, tick))
+
+    @property
+    def can_judge(self) -> bool:
+        return len(self.log.finished_returns) >= FEWEST_JUDGED_EPISODES and bool(self.log.rewards.any())
+
+    def player(self, policy: Policy) -> Player:
+        return policy.player(self.log.spec)
+
+    def panel(self, model: object, clone: Policy, episodes: int, *, final: bool) -> Panel:
+        judges = self.method.judges(model, clone, final=final)
+        return Panel.convene(judges, self.player(sampling(clone)), self.log.finished_returns, episodes)
+
+    def verdict(self, findings: Findings, episodes: int, *notes: str) -> Verdict:
+        """`episodes` is how many the judges of the chosen policy knew."""
+        chosen, logged = findings.candidates[findings.chosen], self.log.finished_returns
+        opinion = chosen.opinions[0] if chosen.opinions else None
+        interval = None if findings.obstacles else chosen.interval
+        teacher = float(logged.mean()) if len(logged) and self.log.rewarded else None
+        remarks = [*self.log.notes, *findings.obstacles, *notes]
+        if opinion is None:
+            remarks += [NO_JUDGE] * self.can_judge
+        else:
+            remarks += self._limits(opinion.left_support)
+            remarks += ["The judges contradict each other, so the interval covers both."] * (
+                chosen.interval != opinion.interval
+            )
+        return Verdict(
+            verdict=decide(interval),
+            teacher_return=teacher,
+            student_return=opinion and opinion.estimate,
+            interval=interval,
+            evidence="log",
+            student_interval=None,
+            student_episodes=episodes if opinion else 0,
+            teacher_episodes=len(logged),
+            teacher_source="log",
+            notes=tuple(remarks),
+            findings=findings,
+        )
+
+    def _limits(self, left_support: float) -> list[str]:
+        notes = [LOG_CAVEAT, ASSUMPTION]
+        if self.horizon.furthest > self.horizon.counted:
+            notes.append(
+                f"The log shows no time limit, so the interval covers limits from its longest episode's "
+                f"{self.horizon.counted:,} steps to {self.horizon.furthest:,}, and the estimate is for the less favourable."
+            )
+        if left_support >= NOTABLY_OFTEN:
+            notes.append(
+                f"Warning: {left_support:.0%} of the student's episodes leave what the log covers. From there on they "
+                "count as the worst, except in the interval's upper end."
+            )
+        return notes

@@ -1,0 +1,44 @@
+"""What counts and networks have in common as ways of learning from a log."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+from outgrow.applications.results import History
+from outgrow.data.log import Log
+from outgrow.evaluation.offline.judge import Judge
+from outgrow.policy.policy import Policy
+
+Tick = Callable[[], None]
+"""Called every second or so during long work. It raises if the work should stop."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    policy: Policy
+    history: History = field(default_factory=list)
+    updates: int = 0
+
+
+Maker = Callable[[], list[Candidate]]
+
+
+class Method(Protocol):
+    def clone(self) -> Candidate:
+        """Of the whole log, and greedy."""
+
+    def fit(self, part: Log, number: int) -> Any:
+        """A model of one part of the log."""
+
+    def makers(self, part: Log, number: int, model: Callable[[], Any], clone: Callable[[], Policy]) -> dict[str, Maker]:
+        """Named pieces of work, which may run side by side. They wait for the model or the clone by calling it."""
+
+    def judges(self, model: Any, clone: Policy, *, final: bool) -> list[Judge]:
+        """In order of authority. Those for the `final` take longer, and any chance in them is drawn anew."""
+
+
+def sampling(policy: Policy) -> Policy:
+    return replace(policy, actor=replace(policy.actor, samples=True))

@@ -1,0 +1,87 @@
+"""Asks a policy what it would do in logged states."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from outgrow.core.errors import InputError
+from outgrow.core.randomness import random_words
+from outgrow.core.spec import Spec
+from outgrow.core.types import Actor, Array, Lanes, Player, Tree
+from outgrow.evaluation.rollout import check_advice
+from outgrow.maths.choice import is_action
+from outgrow.maths.distributions import Categorical
+from outgrow.policy.actors import NetworkActor, Step
+
+ROWS_AT_ONCE = 20_000
+DRAWS = 64
+
+
+class Rows(NamedTuple):
+    """Observations in a log's terms, as lanes."""
+
+    spec: Spec
+    observation: Array
+    legal: Array | None
+    live: Array
+
+    def raw_observation(self, lane: int) -> Any:
+        """An array of the features. A single label comes as it is, and features with text among them as a list."""
+        pairs = zip(self.spec.features, self.observation[lane].tolist(), strict=True)
+        raw = [value if feature.categories is None else feature.categories[int(value)] for feature, value in pairs]
+        if len(raw) == len(self.spec.categorical) == 1:
+            return raw[0]
+        return raw if any(isinstance(value, str) for value in raw) else np.array(raw, np.float32)
+
+    def simulator(self, lane: int) -> Any:
+        raise InputError("This policy plans in a simulator, and a log has none. Evaluate it with --env.")
+
+
+@dataclass(frozen=True)
+class SeesRawRows:
+    """Shows a user's function the values of the log, not their codes."""
+
+    actor: Actor
+    spec: Spec
+    traceable = False
+    memory_size = 0
+
+    @property
+    def noise_size(self) -> int:
+        return self.actor.noise_size
+
+    def act(self, weights: Tree, memory: Array, lanes: Lanes, words: Array) -> Step:
+        return self.actor.act(weights, memory, Rows(self.spec, lanes.observation, lanes.legal, lanes.live), words)
+
+
+def answers(
+    player: Player, spec: Spec, observations: np.ndarray, legal: np.ndarray | None, draw: int = 0
+) -> np.ndarray:
+    """One action for each row, from a policy without memory."""
+    actor, actions = player.actor, []
+    for first in range(0, len(observations), ROWS_AT_ONCE):
+        part = np.s_[first : first + ROWS_AT_ONCE]
+        count = len(observations[part])
+        rows = Rows(spec, observations[part], None if legal is None else legal[part], np.ones(count, bool))
+        words = random_words(draw, "answers", first, (count, actor.noise_size))
+        action, _, notes = actor.act(player.weights, np.zeros((count, 0), np.float32), rows, words)
+        check_advice(notes.get("fault", False), [actor])
+        actions.append(np.asarray(action))
+    return np.concatenate(actions)
+
+
+def chances(player: Player, spec: Spec, observations: np.ndarray, legal: np.ndarray | None) -> np.ndarray:
+    """[rows, actions]: how likely each discrete action is. Exact for our own networks, and otherwise from draws."""
+    actor, blank = player.actor, np.zeros(len(spec.actions))
+    if isinstance(actor, NetworkActor) and actor.samples:
+        parts = np.array_split(observations, 1 + len(observations) // ROWS_AT_ONCE)
+        outputs = [actor.network(player.weights.parameters, player.weights.scaler(part)) for part in parts]
+        return Categorical(len(blank)).probabilities(np.concatenate(outputs), legal)[0]
+    first, second = (answers(player, spec, observations, legal, draw) for draw in range(2))
+    if (first == second).all():
+        return is_action(first, blank).astype(np.float32)
+    totals = sum(is_action(answers(player, spec, observations, legal, draw), blank) for draw in range(DRAWS))
+    return np.float32(totals) / DRAWS

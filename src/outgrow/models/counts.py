@@ -1,0 +1,147 @@
+"""A model by counting, for logs that meet the same few states again and again."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from outgrow.data.episode_sets import Sequel
+from outgrow.data.log import Log
+
+VISITS_PER_PAIR = 30
+"""With fewer on average, networks do better, because they carry over what they learn to similar states."""
+MOST_STATES = 1000
+"""Unless the state is one label, which leaves nothing to carry over."""
+MOST_SWEEPS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class States:
+    """The distinct observations of a log, with their masks."""
+
+    rows: np.ndarray
+    legal: np.ndarray | None
+
+    @classmethod
+    def of(cls, log: Log) -> States | None:
+        """None if counting does not suit the log."""
+        if log.spec.continuous:
+            return None
+        is_one_label = len(log.spec.features) == len(log.spec.categorical) == 1
+        most = log.steps if is_one_label else min(log.steps / (VISITS_PER_PAIR * len(log.spec.actions)), MOST_STATES)
+        for stride in (1 + log.steps // 20_000, 1):  # A sample soon rules most logs out.
+            legal = None if log.legal is None else log.legal[::stride]
+            rows = np.unique(_keys(log.observations[::stride], legal), return_index=True)[1]
+            if len(rows) > most:
+                return None
+        return cls(log.observations[rows], None if log.legal is None else log.legal[rows])
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def index(self, log: Log) -> np.ndarray:
+        return _keys(self.rows, self.legal).searchsorted(_keys(log.observations, log.legal))
+
+
+class Table(NamedTuple):
+    """Estimates with a last axis of resamples. A pair is a state and an action, and an edge a pair and an outcome."""
+
+    starts: np.ndarray
+    """[states]: the chance of starting there."""
+    visits: np.ndarray
+    """[pairs]: how many logged steps show an outcome."""
+    rewards: np.ndarray
+    """[pairs]"""
+    chances: np.ndarray
+    """[edges]"""
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """The outcome of a step is the next state or, as the number after the last state, the end of the episode."""
+
+    states: States
+    log: Log
+
+    @cached_property
+    def state(self) -> np.ndarray:
+        return self.states.index(self.log)
+
+    @cached_property
+    def pair(self) -> np.ndarray:
+        return self.state * self.shape[1] + self.log.actions
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.states), len(self.log.spec.actions)
+
+    @cached_property
+    def taken(self) -> np.ndarray:
+        """[states, actions]: how often the teacher did what."""
+        return np.bincount(self.pair, minlength=np.prod(self.shape)).reshape(self.shape)
+
+    @cached_property
+    def sequel(self) -> Sequel:
+        return Sequel.of(self.log)
+
+    @cached_property
+    def edges(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each edge's pair and outcome, in the order of the pairs."""
+        return np.divmod(self._edge_codes[1], len(self.states) + 1)
+
+    def table(self, weights: np.ndarray) -> Table:
+        """`weights` [groups, resamples] says how much each episode counts. Episode i is in group i modulo groups."""
+        group, (rows, codes, edge) = self.sequel.episode % len(weights), self._edge_codes
+
+        def totals(
+            place: np.ndarray, size: int, rows: np.ndarray | slice, amounts: np.ndarray | None = None
+        ) -> np.ndarray:
+            amounts = np.ones(len(place)) if amounts is None else amounts
+            return sparse.csr_array((amounts, (place, group[rows])), (size, len(weights))) @ weights
+
+        firsts, pairs, every = np.flatnonzero(self.sequel.step == 0), self.taken.size, np.s_[:]
+        starts, visits = totals(self.state[firsts], len(self.states), firsts), totals(self.pair[rows], pairs, rows)
+        paid, taken = totals(self.pair, pairs, every, self.log.rewards), totals(self.pair, pairs, every)
+        chances = totals(edge, len(codes), rows) / np.maximum(visits[self.edges[0]], 1e-12)
+        return Table(starts / starts.sum(axis=0), visits, paid / np.maximum(taken, 1e-12), chances)
+
+    @cached_property
+    def plain(self) -> Table:
+        return Table(*(array[:, 0] for array in self.table(np.ones((1, 1)))))
+
+    def ahead(self, values: np.ndarray) -> np.ndarray:
+        """[states, actions]: the mean of the next state's `values`, which is 0 after an end."""
+        return (self._transitions @ values).reshape(self.shape)
+
+    def plan(self, gamma: float, worst: float, caution: float, costs: np.ndarray) -> np.ndarray:
+        """Action values, as if each pair had also led `caution` times to the value `worst`. Untried pairs get −∞."""
+        visits, rewards = (array.reshape(self.shape) for array in (self.plain.visits, self.plain.rewards))
+        trust, values = visits / (visits + caution), np.zeros(len(self.states))
+        for _ in range(MOST_SWEEPS):
+            action_values = trust * (rewards + gamma * self.ahead(values)) + (1 - trust) * worst - costs
+            action_values[visits == 0] = -np.inf
+            previous, values = values, np.where(visits.any(axis=1), action_values.max(axis=1), worst)
+            if np.ptp(values - previous) <= 1e-7 * np.ptp(values):
+                break
+        return action_values
+
+    @cached_property
+    def _transitions(self) -> sparse.csr_array:
+        return sparse.csr_array((self.plain.chances, self.edges), (self.taken.size, len(self.states) + 1))[:, :-1]
+
+    @cached_property
+    def _edge_codes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows whose outcome is known, the distinct edges, and each of those rows' edge."""
+        rows = np.flatnonzero(self.sequel.goes_on | self.sequel.terminated)
+        outcome = np.where(self.sequel.terminated, len(self.states), np.roll(self.state, -1))
+        return rows, *np.unique((self.pair * (len(self.states) + 1) + outcome)[rows], return_inverse=True)
+
+
+def _keys(observations: np.ndarray, legal: np.ndarray | None) -> np.ndarray:
+    """Each row as one sortable value. Adding zero turns −0 into 0."""
+    rows = np.hstack([observations] if legal is None else [observations, legal], dtype=np.float32) + np.float32(0)
+    return np.ascontiguousarray(rows).view(f"V{4 * rows.shape[1]}").ravel()

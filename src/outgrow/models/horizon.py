@@ -1,0 +1,76 @@
+"""How long a log's episodes may last, and what the rest of one may be worth where the log cannot say."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from outgrow.data.episode_sets import Sequel
+from outgrow.data.log import Ending, Log
+from outgrow.maths.returns import returns_to_go
+
+STRETCH = 4
+MOST_STRETCHED_STEPS = 2000
+COMMON_LENGTH_SHARE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Horizon:
+    counted: int
+    """The time limit or, if the log shows none, the longest episode."""
+    furthest: int
+    """The same, unless no limit shows. A policy must then also hold up over this many steps."""
+    worst: np.ndarray
+    """[furthest]: what an episode earns from each step on, if it leaves the log's support there."""
+    best: np.ndarray
+    """What it might earn instead, for the upper end of an interval."""
+
+    @classmethod
+    def of(cls, log: Log) -> Horizon:
+        counted = int(log.lengths.max())
+        is_limited = log.time_limit is not None or _stop_together(log).any()
+        furthest = counted if is_limited else max(counted, min(STRETCH * counted, MOST_STRETCHED_STEPS))
+        step = Sequel.of(log).step if is_limited else np.zeros(log.steps, int)
+        remainders = returns_to_go(log.rewards, log.last_rows, 1.0)
+        worst, best = (sign * _dire(sign * log.rewards, sign * remainders, step, furthest) for sign in (1, -1))
+        return cls(counted, furthest, worst, best)
+
+    @property
+    def gamma(self) -> float:
+        """A discount that looks about as far ahead as an episode lasts."""
+        return float(np.clip(1 - 1 / self.furthest, 0.9, 0.995))
+
+
+def with_true_ends(log: Log) -> Log:
+    """Ends at one length that no feature foretells are a time limit. A single step is followed by nothing."""
+    if log.steps == log.episodes:
+        return replace(log, endings=np.where(log.endings == Ending.TRUNCATED, Ending.TERMINATED, log.endings))
+    together = _stop_together(log) & (log.endings == Ending.TERMINATED)
+    if not together.any():
+        return log
+    ending, going_on = log.observations[log.last_rows[together]], log.observations[Sequel.of(log).goes_on]
+    looks_alike = [
+        np.isin(others, last) if feature.categories else (others >= last.min()) & (others <= last.max())
+        for feature, last, others in zip(log.spec.features, ending.T, going_on.T, strict=True)
+    ]
+    if np.logical_and.reduce(looks_alike).mean() < 0.1 / log.lengths.max():
+        return log
+    return replace(log, endings=np.where(together, Ending.TRUNCATED, log.endings).astype(np.int8))
+
+
+def _stop_together(log: Log) -> np.ndarray:
+    """The longest episodes, if there are too many of them for chance."""
+    longest = (log.lengths == log.lengths.max()) & (log.endings != Ending.UNFINISHED)
+    one_shorter = (log.lengths == log.lengths.max() - 1).sum()
+    return longest & (longest.sum() >= max(COMMON_LENGTH_SHARE * log.episodes, 3, 3 * one_shorter))
+
+
+def _dire(rewards: np.ndarray, remainders: np.ndarray, step: np.ndarray, length: int) -> np.ndarray:
+    """As far below the worst logged remainder as that is below the mean, but no worse than the least reward allows."""
+    lowest = np.full(step.max() + 1, np.inf)
+    np.minimum.at(lowest, step, remainders)
+    lowest = np.minimum.accumulate(lowest[::-1])[::-1]
+    usual = np.bincount(step, remainders) / np.bincount(step)
+    least = min(float(rewards.min()), 0.0)
+    return np.maximum(np.minimum(lowest - np.abs(usual - lowest), least), least * np.arange(length, 0, -1))
