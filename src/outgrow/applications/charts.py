@@ -7,7 +7,11 @@ from typing import Any
 
 from outgrow.applications.results import History
 
-COLUMNS = {"offline": ("updates", "updates on the log"), "online": ("env_steps", "environment steps")}
+COLUMNS = {
+    "offline": ("updates", "updates on the log"),
+    "online": ("env_steps", "environment steps"),
+    "practice": ("model_steps", "steps of practice in the model"),
+}
 MOST_LABELS = 10
 
 

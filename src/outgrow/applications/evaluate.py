@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from outgrow.applications.gif import Gif
+from outgrow.applications.offline.evaluating import evaluate_on_log
 from outgrow.applications.progress import progress_display
 from outgrow.applications.sources import Sources, open_sources
 from outgrow.core.errors import InputError
@@ -32,15 +33,21 @@ def evaluate(
     progress: bool = True,
     **read_options: Any,
 ) -> Verdict:
-    """Play `policy`, which may be anything that can be a teacher. `against` is a teacher or a log of one.
+    """Play `policy` in `env`, or estimate its return from `log`. It may be anything that can be a teacher.
 
-    `gif` is a new file for a film of the first episode.
+    With `env`, `against` is a teacher or a log of one, and `gif` a new file for a film of the first episode.
     """
-    if env is None or log is not None:
+    if (env is None) == (log is None):
         raise InputError(
-            "evaluate needs an environment (--env) to play the policy in; it cannot estimate a return from a log. "
-            "To compare with a log's own return, give the log as --against."
+            "evaluate needs either an environment (--env) to play the policy in, or a log (--log) to estimate its "
+            "return from. To compare play in an environment with a log's own return, give the log as --against."
         )
+    if log is not None:
+        if against is not None or gif is not None or episodes != VERDICT_EPISODES:
+            raise InputError("--against, --episodes and --gif need --env. On a log, the rival is the log's teacher.")
+        read = open_sources(log, None, None, read_options).log
+        assert read is not None
+        return evaluate_on_log(policy, read, checked("seed", seed, Natural), progress)
     log, teacher = (against, None) if is_log(against) else (None, against)
     sources = open_sources(log, env, teacher, read_options)
     assert sources.env is not None

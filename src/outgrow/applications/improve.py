@@ -2,23 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
-from outgrow.applications.evaluate import compare
-from outgrow.applications.recipes import RECIPES
-from outgrow.applications.request import make_job
-from outgrow.applications.results import Improvement, Training
-from outgrow.applications.running import run_job
+from outgrow.applications.offline.improving import improve_from_log
+from outgrow.applications.results import Improvement
 from outgrow.applications.sources import listed, open_sources
 from outgrow.core.errors import InputError
-from outgrow.core.settings import VERDICT_EPISODES, Count, checked
+from outgrow.core.settings import Natural, checked
 from outgrow.core.storage import PathLike
-from outgrow.evaluation.verdict import Verdict
-
-WANTED_UPDATES = 8000
-VERDICT_STEPS = 10_000
-MOST_VERDICT_EPISODES = 5000
 
 
 def improve(
@@ -33,44 +24,22 @@ def improve(
     progress: bool = True,
     **read_options: Any,
 ) -> Improvement:
-    """Learn from a log, a teacher or both, go on in the environment, and judge the result on fresh episodes.
+    """Learn from a log, a teacher or both, and judge the result: on fresh episodes or, without `env`, on the log.
 
     `steps` bounds the environment steps, except those of the verdict. `teacher` may be a list. With `out`, the run is
     kept in that folder, and the same call resumes it. `tensorboard` also writes the metrics there as events.
     """
     if log is None and not listed(teacher):
         raise InputError("improve needs something to learn from: a log, a teacher (--teacher), or both.")
+    if env is None and listed(teacher):
+        raise InputError("A teacher can be queried only in an environment (--env). Without one, give only its log.")
+    if env is None and steps:
+        raise InputError("steps counts environment steps, and there is no environment (--env).")
+    seed, sources = checked("seed", seed, Natural), open_sources(log, env, teacher, read_options)
     if env is None:
-        raise InputError(
-            "improve needs an environment (--env) to practise and be judged in. "
-            "Without one, `outgrow train bc` and `outgrow train dqfd` learn from a log but give no verdict."
-        )
-    sources = open_sources(log, env, teacher, read_options)
-    # Q-learning makes the most of a log, but it can neither query a teacher nor choose a continuous action.
-    if sources.teachers or sources.spec.continuous:
-        job, updates = make_job("surpass", sources, {"seed": seed}), None
+        training, verdict, _ = improve_from_log(sources, seed, out, progress, tensorboard)
     else:
-        assert sources.log is not None
-        steps = RECIPES["dqfd"].steps if steps is None else checked("steps", steps, Count)
-        job = make_job("dqfd", sources, {"seed": seed} | _q_settings(steps))
-        updates = min(max(sources.log.steps, 1000), job.recipe.updates)  # A short log is soon used up.
+        from outgrow.applications.online import improve_online  # Counting a log needs no JAX.
 
-    def judge(training: Training) -> Verdict:
-        assert sources.env is not None
-        student = training.policy.player(sources.env.spec)
-        return compare(student, sources, _verdict_episodes(training), seed, "verdict", progress)
-
-    training, verdict = run_job(job, updates, steps, out, progress, judge, tensorboard=tensorboard)
-    assert verdict is not None
-    return Improvement(**vars(replace(verdict, env_steps=training.env_steps)), training=training)
-
-
-def _q_settings(steps: int) -> dict[str, Any]:
-    """A sturdier network than `train`'s plain one, and more updates per step the fewer steps there are."""
-    return {"dueling": True, "layer_norm": True, "train_freq": min(max(steps // WANTED_UPDATES, 1), 8)}
-
-
-def _verdict_episodes(training: Training) -> int:
-    """Short episodes are cheap and often noisy, so they get more. The number is fixed before any is played."""
-    affordable = VERDICT_STEPS * training.history[-1]["episodes"] // training.env_steps
-    return min(max(affordable, VERDICT_EPISODES), MOST_VERDICT_EPISODES)
+        training, verdict, _ = improve_online(sources, steps, seed, out, progress, tensorboard)
+    return Improvement(**vars(verdict), training=training)

@@ -52,8 +52,13 @@ class Training:
 
     def costs(self) -> str:
         counts = {"updates": self.updates, "environment steps": self.env_steps, "teacher queries": self.teacher_queries}
-        saved = f" The policy and report.html are in {self.folder}." if self.folder else ""
-        return f"{self.algorithm}: {', '.join(f'{count:,} {name}' for name, count in counts.items() if count)}.{saved}"
+        if "candidate" in (variation := self.members[self.leader].variation):
+            return f"Of {len(self.members)} candidates, the student is: {variation['candidate']}.{self._saved()}"
+        spent = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+        return f"{self.algorithm}: {spent}.{self._saved()}"
+
+    def _saved(self) -> str:
+        return f" The policy and report.html are in {self.folder}." if self.folder else ""
 
     def __str__(self) -> str:
         scores = [

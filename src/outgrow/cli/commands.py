@@ -44,7 +44,7 @@ def improve(
     quiet: Quiet = False,
     **options: Any,
 ) -> None:
-    """Learn a policy that beats a log or a teacher, and judge it."""
+    """Learn a policy that beats a log or a teacher, and judge it. A log alone is enough."""
     call = functools.partial(outgrow.improve, log, env=env, teacher=teacher, steps=steps, seed=seed, out=out)
     _show(call(tensorboard=tensorboard, progress=not quiet, **options), json)
 
@@ -76,7 +76,7 @@ def evaluate(
     /,
     *,
     env: Annotated[str | None, _ENV] = None,
-    log: Annotated[str | None, Parameter(show=False)] = None,
+    log: Annotated[str | None, Parameter(help="A log to estimate the return from, in place of --env.")] = None,
     against: Annotated[str | None, Parameter(help="A teacher, or a log, to compare with.")] = None,
     episodes: Annotated[int, Parameter(help="How many episodes each plays.")] = VERDICT_EPISODES,
     seed: Seed = 0,
@@ -85,7 +85,7 @@ def evaluate(
     quiet: Quiet = False,
     **options: Any,
 ) -> None:
-    """Play a policy on fresh episodes, beside a teacher."""
+    """Compare a policy with a teacher, on fresh episodes or from a log."""
     call = functools.partial(outgrow.evaluate, policy, env=env, log=log, against=against, episodes=episodes, seed=seed)
     _show(call(gif=gif, progress=not quiet, **options), json)
 

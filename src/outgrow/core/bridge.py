@@ -27,9 +27,11 @@ def check_fit(own: Spec, env: Spec, subject: str) -> None:
             f"{subject} has the features {abridge(own.feature_names)}, but the environment's are "
             f"{abridge(env.feature_names)}. Give the columns those names."
         )
-    for feature in own.features:
-        if any(isinstance(label, str) for label in feature.categories or ()):
+    for feature, column in zip(own.features, Bridge(env, own).columns, strict=True):
+        if _has_text(feature) and not _has_text(env.features[column]):
             raise InputError(f"{subject} has text in {feature.name!r}, but the environment gives numbers.")
+        if _has_text(env.features[column]) and feature.categories is None:
+            raise InputError(f"{subject} takes a number for {feature.name!r}, but is given text.")
     known = set(env.actions)
     if own.continuous or env.continuous:
         if own.continuous != env.continuous or len(own.actions) != len(env.actions):
@@ -83,6 +85,8 @@ class Bridge:
 
 def _recode(values: Array, old: Feature, new: Feature) -> Array:
     xp = values.__array_namespace__()
+    if _has_text(old):
+        return xp.asarray(np.float32(list(map(new.code_of, old.categories or ()))))[values.astype(np.int32)]
     if old.categories is not None:
         values = xp.asarray(np.array(old.categories, np.float32))[values.astype(np.int32)]
     if new.categories is None:
@@ -91,6 +95,10 @@ def _recode(values: Array, old: Feature, new: Feature) -> Array:
     labels = xp.asarray(np.array(new.categories, np.float32)[order])
     place = xp.minimum(xp.searchsorted(labels, values), len(order) - 1)
     return xp.where(labels[place] == values, xp.asarray(order)[place], UNSEEN).astype(np.float32)
+
+
+def _has_text(feature: Feature) -> bool:
+    return any(isinstance(label, str) for label in feature.categories or ())
 
 
 def _plain_names(spec: Spec) -> list[str]:

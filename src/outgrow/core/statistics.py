@@ -54,9 +54,9 @@ def resample_reach(estimates: np.ndarray, comparisons: int = 1) -> Interval:
     from scipy.special import ndtri, stdtrit
 
     tail, errors = (1 - CONFIDENCE) / 2, estimates - estimates.mean()
-    allowing_for_choice = -ndtri(tail / comparisons)
     if len(estimates) < MANY_RESAMPLES:
-        reach = float(max(allowing_for_choice, -stdtrit(len(estimates) - 1, tail)) * errors.std(ddof=1))
+        reach = float(max(-ndtri(tail / comparisons), -stdtrit(len(estimates) - 1, tail)) * errors.std(ddof=1))
         return reach, reach
-    below, above = np.quantile(errors, [tail, 1 - tail]) * allowing_for_choice / -ndtri(tail)
+    seen = max(tail / comparisons, 3 / len(estimates))  # A thinner tail is taken to go on as a normal one would.
+    below, above = np.quantile(errors, [seen, 1 - seen]) * ndtri(tail / comparisons) / ndtri(seen)
     return float(max(-below, 0)), float(max(above, 0))

@@ -49,8 +49,8 @@ PRACTICE = replace(
     ent_coef=0.02,
     eval_share=0.0,
 )
-CAUTIONS = (Caution(most_doubt=2.0, margin=0.02), Caution(most_doubt=3.0, margin=0.08))
-"""For each half. Both are stricter than the judges'."""
+CAUTION = Caution(most_doubt=3.0, margin=0.08)
+"""Stricter than the judges', so that a policy does not live at the edge of what they allow."""
 SNAPSHOTS = (0.1, 0.3, 0.6, 1.0)
 FINAL_BATCHES = range(1, 4)
 LEAST_DEVIATION = 0.1
@@ -108,7 +108,7 @@ class ByNetworks:
         log, gamma, random = model.log, self.horizon.gamma, generator(self.seed, f"practice starts {number}")
         # Starts in mid-episode teach the end of a task while the policy still fails at its beginning.
         rows = np.append(random.choice(first_rows(log), STARTS // 2), random.choice(log.steps, STARTS // 2))
-        caution = CAUTIONS[number]._replace(exit_value=min(returns_to_go(log.rewards, log.last_rows, gamma).min(), 0))
+        caution = CAUTION._replace(exit_value=min(returns_to_go(log.rewards, log.last_rows, gamma).min(), 0))
         env = ModelEnv.of(model, caution, rows, self.horizon.furthest, _legality(clone))
         steps, settings = PRACTICE_ROUNDS * PRACTICE.round_steps, replace(PRACTICE, gamma=gamma)  # type: ignore[attr-defined]
         course = self._course(settings, Resources(env, limited(log, 100_000)), Phase(True, steps, 0))

@@ -29,7 +29,7 @@ class CountJudge:
 
     @classmethod
     def of(cls, counts: Counts, horizon: Horizon, seed: int) -> CountJudge:
-        resamples = int(np.clip(WORK / ((len(counts.edges[0]) + counts.taken.size) * horizon.furthest), 10, 400))
+        resamples = int(np.clip(WORK / ((len(counts.edges[0]) + counts.taken.size) * horizon.furthest), 10, 1200))
         weights = resample_weights(counts.log.episodes, resamples, generator(seed, "counted resamples"))
         return cls(counts, counts.table(weights), horizon)
 
