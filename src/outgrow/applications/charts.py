@@ -13,6 +13,7 @@ COLUMNS = {
     "practice": ("model_steps", "steps of practice in the model"),
 }
 MOST_LABELS = 10
+STYLE = {"svg.fonttype": "none", "svg.hashsalt": "outgrow", "axes.spines.top": False, "axes.spines.right": False}
 
 
 def draw_charts(histories: list[History], labels: list[str], teacher_return: float | None) -> bytes:
@@ -28,8 +29,7 @@ def draw_charts(histories: list[History], labels: list[str], teacher_return: flo
     panels = ["return"] * bool(measured & {"training_return", "evaluation_return"})
     panels += [name for name in ("imitation_weight", "loss") if name in measured or name == "loss"]
     heights = [2.8 if panel == "return" else 1.3 for panel in panels]
-    style = {"svg.fonttype": "none", "svg.hashsalt": "outgrow", "axes.spines.top": False, "axes.spines.right": False}
-    with rc_context(style):  # type: ignore[arg-type]
+    with rc_context(STYLE):  # type: ignore[arg-type]
         chart = Figure(figsize=(8.5, sum(heights) + 0.7))
         edges = {"left": 0.1, "right": 0.98, "top": 0.98, "bottom": 0.6 / chart.get_figheight(), "wspace": 0.06}
         grid = chart.subplots(

@@ -20,8 +20,12 @@ def coordinates(spec: Spec, observations: np.ndarray) -> np.ndarray:
         else:
             size = min(len(feature.categories), LABEL_DIMENSIONS)
             columns.append(random.normal(size=(len(feature.categories), size))[column.astype(int)])
-    points = np.hstack(columns)
+    return np.hstack(columns)
+
+
+def flattened(points: np.ndarray) -> np.ndarray:
+    """In the directions of most spread, if there are too many."""
     if points.shape[1] <= MOST_DIMENSIONS:
         return points
-    points -= points.mean(axis=0)
+    points = points - points.mean(axis=0)
     return points @ np.linalg.eigh(points.T @ points)[1][:, -MOST_DIMENSIONS:]

@@ -43,6 +43,10 @@ class Assessment:
     is_finalist: bool = True
     """Whether all judges were asked, and at length. The others got a quick look from one."""
 
+    @property
+    def estimate(self) -> float | None:
+        return self.opinions[0].estimate if self.opinions else None
+
 
 @dataclass(frozen=True)
 class Findings:

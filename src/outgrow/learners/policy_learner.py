@@ -113,7 +113,8 @@ class PolicyLearner:
         return state._replace(pool=empty_pool(self._blank_window(), rows // self.window))
 
     def adopt(self, state: PolicyState, policy: Policy) -> PolicyState:
-        return state._replace(trained=state.trained._replace(parameters=policy.weights.parameters))
+        scaler, parameters = policy.weights
+        return state._replace(scaler=scaler, trained=state.trained._replace(parameters=parameters))
 
     def knobs(self, settings: PolicySettings, moment: Moment) -> dict[str, float]:
         remaining = 1 - settings.learning_rate_decay * moment.fraction

@@ -94,7 +94,7 @@ class ModelEnv:
         else:
             actions = np.bincount(log.actions, minlength=len(log.spec.actions)) > 0
         limits = (
-            _widened(log.observations, caution.margin),
+            _widened(np.transpose(motion.ranges), caution.margin),
             actions,
             *np.float32([caution.most_doubt, caution.exit_value]),
         )

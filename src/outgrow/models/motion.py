@@ -61,11 +61,13 @@ class Motion:
     whole: tuple[bool, ...]
     walls: tuple[tuple[float, float], ...]
     """Each feature's limits, or infinities where the log shows none."""
+    ranges: tuple[tuple[float, float], ...]
+    """Each feature's lowest and highest logged value."""
 
     @classmethod
     def of(cls, log: Log) -> Motion:
         rows = np.flatnonzero(Sequel.of(log).goes_on)
-        moves, whole, walls = [], [], []
+        moves, whole, walls, ranges = [], [], [], []
         for feature, column in zip(log.spec.features, log.observations.T, strict=True):
             moves.append(_moves(column[rows], column[rows + 1], feature.categories is not None))
             whole.append(bool((column == column.round()).all()))
@@ -75,7 +77,8 @@ class Motion:
                 for edge, beyond in ((column.min(), -np.inf), (column.max(), np.inf))
             )
             walls.append((low, high))
-        return cls(log.spec, tuple(moves), tuple(whole), tuple(walls))
+            ranges.append((float(column.min()), float(column.max())))
+        return cls(log.spec, tuple(moves), tuple(whole), tuple(walls), tuple(ranges))
 
     @cached_property
     def quantities(self) -> np.ndarray:
@@ -107,7 +110,8 @@ class Motion:
         count, (adds, amounts, possible) = len(self.quantities), self._move_table
         inputs = network_inputs(self.spec, frame.scaler, state, action)
         outputs = [
-            network(own, inputs).reshape(len(state), COMPONENTS, -1) for network, own in zip(self.networks, parameters)
+            network(own, inputs).reshape(len(state), COMPONENTS, -1)
+            for network, own in zip(self.networks, parameters, strict=True)
         ]
         shift, spread, weight, logits = jnp.split(
             jnp.concat(outputs, axis=-1), [count, 2 * count, 1 + 2 * count], axis=-1

@@ -19,7 +19,7 @@ from outgrow.models.horizon import Horizon
 from outgrow.policy.lookup import Lookup
 from outgrow.policy.policy import Policy
 
-LADDER = ((0.03, 0.0), (0.5, 0.0), (0.5, 0.03), (0.5, 0.3))
+LADDER = ((0.03, 0.0), (0.5, 0.03), (0.5, 0.3))
 """Pairs of a caution, in imagined disasters for each state and action, and an imitation weight."""
 LEAST_LOGIT = -14.0
 

@@ -23,6 +23,7 @@ from outgrow.evaluation.offline.judge import Judge
 from outgrow.evaluation.offline.model_judge import ModelJudge
 from outgrow.learners.policy_learner import PolicyLearner
 from outgrow.learners.q_learner import QLearner
+from outgrow.maths.distributions import distribution_of
 from outgrow.maths.returns import returns_to_go
 from outgrow.models.ensemble import Ensemble, fit_ensemble
 from outgrow.models.horizon import Horizon
@@ -49,10 +50,13 @@ PRACTICE = replace(
     ent_coef=0.02,
     eval_share=0.0,
 )
-CAUTION = Caution(most_doubt=3.0, margin=0.08)
+CAUTION = Caution(most_doubt=3.0, margin=0.1)
 """Stricter than the judges', so that a policy does not live at the edge of what they allow."""
 SNAPSHOTS = (0.1, 0.3, 0.6, 1.0)
 FINAL_BATCHES = range(1, 4)
+START_ENTROPY = 0.6
+"""When practice starts, as a share of a uniform choice's."""
+SHARPNESSES = np.geomspace(0.125, 8, 19)
 LEAST_DEVIATION = 0.1
 """Of a continuous action when practice starts, as a share of half its range."""
 
@@ -112,10 +116,7 @@ class ByNetworks:
         env = ModelEnv.of(model, caution, rows, self.horizon.furthest, _legality(clone))
         steps, settings = PRACTICE_ROUNDS * PRACTICE.round_steps, replace(PRACTICE, gamma=gamma)  # type: ignore[attr-defined]
         course = self._course(settings, Resources(env, limited(log, 100_000)), Phase(True, steps, 0))
-        course.leader.newest = _loosened(clone)
-        course.engine.members[0] = course.engine.members[0]._replace(
-            state=course.engine.members[0].state._replace(scaler=clone.weights.scaler)
-        )
+        course.leader.newest = _exploring(clone, log)
         snapshots: list[Candidate] = []
         for progress in course.run():
             self.tick()
@@ -142,7 +143,7 @@ class ByNetworks:
             return float(reading.values.mean())
 
         pupil = course.leader
-        pupil.teacher_return, pupil.floor = score(sampling(clone)), score(sampling(_loosened(clone, 0.0)))
+        pupil.teacher_return, pupil.floor = score(sampling(clone)), score(sampling(_sharpened(clone, 0.0)))
         for chunk, progress in enumerate(course.run(), 1):
             self.tick()
             if chunk % CHUNKS_PER_SCORE == 0 and progress.done < Q_UPDATES:
@@ -166,11 +167,21 @@ class ByNetworks:
         return Motion.of(self.log)
 
 
-def _loosened(clone: Policy, sharpness: float = 0.5) -> Policy:
-    """Less sure of itself, so that it tries other actions."""
+def _exploring(clone: Policy, log: Log) -> Policy:
+    """Unsure enough to try other actions, and sure enough to succeed at times, however noisy the teacher was."""
+    if log.spec.continuous:
+        deviations = np.maximum(clone.weights.parameters["bias_constants"], np.log(LEAST_DEVIATION))
+        return _changed(clone, bias_constants=deviations)
+    rows, choices = np.s_[:: 1 + log.steps // 2000], distribution_of(log.spec)
+    logits = clone.actor.network(clone.weights.parameters, clone.weights.scaler(log.observations[rows]))
+    legal = None if log.legal is None else log.legal[rows]
+    entropies = np.array([choices.entropy(sharpness * logits, legal).mean() for sharpness in SHARPNESSES])
+    wanted = START_ENTROPY * choices.entropy(0 * logits, legal).mean()
+    return _sharpened(clone, SHARPNESSES[np.abs(entropies - wanted).argmin()])
+
+
+def _sharpened(clone: Policy, sharpness: float) -> Policy:
     parameters, last = clone.weights.parameters, len(clone.actor.network.hidden)
-    if clone.spec.continuous:
-        return _changed(clone, bias_constants=np.maximum(parameters["bias_constants"], np.log(LEAST_DEVIATION)))
     return _changed(clone, **{name: sharpness * parameters[name] for name in (f"weight{last}", f"bias{last}")})
 
 

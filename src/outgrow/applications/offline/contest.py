@@ -67,8 +67,8 @@ def choose(assessments: list[Assessment], *, may_claim: bool) -> int:
     better = [place for place in finalists if decide(assessments[place].interval) == "better"]
     if better and may_claim:
         return max(better, key=lambda place: assessments[place].promise or 0)
-    greedy, sampled = (assessments[place].opinions for place in (GREEDY, SAMPLING))
-    return GREEDY if greedy and sampled and greedy[0].estimate >= sampled[0].estimate else SAMPLING
+    greedy, sampled = assessments[GREEDY].estimate, assessments[SAMPLING].estimate
+    return GREEDY if greedy is not None and sampled is not None and greedy >= sampled else SAMPLING
 
 
 class _Contest:

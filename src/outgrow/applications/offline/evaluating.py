@@ -73,9 +73,8 @@ def _with_room_for(policy: Policy | None, log: Log) -> Log:
     if spec.bounds is not None:
         low, high = log.actions.min(axis=0), log.actions.max(axis=0)
         room = (high - low) / 2 + 1e-3 * np.abs(high) + 1e-6
-        return replace(
-            log, spec=replace(spec, bounds=tuple(zip((low - room).tolist(), (high + room).tolist(), strict=True)))
-        )
+        bounds = zip((low - room).tolist(), (high + room).tolist(), strict=True)
+        return replace(log, spec=replace(spec, bounds=tuple(bounds)))
     if policy is None or policy.spec.continuous or not set(policy.spec.actions) & set(spec.actions):
         return log
     untried = tuple(action for action in policy.spec.actions if action not in spec.actions)

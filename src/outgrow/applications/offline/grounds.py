@@ -83,8 +83,8 @@ class Grounds:
         notes = [LOG_CAVEAT, ASSUMPTION]
         if self.horizon.furthest > self.horizon.counted:
             notes.append(
-                f"The log shows no time limit, so the interval covers limits from its longest episode's "
-                f"{self.horizon.counted:,} steps to {self.horizon.furthest:,}, and the estimate is for the less favourable."
+                f"The log shows no time limit. The interval holds for one of {self.horizon.counted:,} steps (its "
+                f"longest episode) and of {self.horizon.furthest:,}, and the estimate is for the less favourable."
             )
         if left_support >= NOTABLY_OFTEN:
             notes.append(

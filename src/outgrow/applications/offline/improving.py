@@ -25,9 +25,7 @@ def improve_from_log(sources: Sources, seed: int, out: PathLike | None, progress
             candidates, verdict = hold_contest(log, seed, workshop)
         assert verdict.findings is not None
         members = [
-            Member(
-                {"candidate": one.name}, one.policy, said.opinions[0].estimate if said.opinions else None, one.history
-            )
+            Member({"candidate": one.name}, one.policy, said.estimate, one.history)
             for one, said in zip(candidates, verdict.findings.candidates, strict=True)
         ]
         updates, path = sum(one.updates for one in candidates), folder.path if folder else None
@@ -37,7 +35,6 @@ def improve_from_log(sources: Sources, seed: int, out: PathLike | None, progress
         return Finished(training, verdict, verdict.teacher_return)
 
     description = {"command": "improve", "algorithm": ALGORITHM, **sources.description(), "settings": {"seed": seed}}
-    description["probabilities fingerprint"] = (
-        None if log.probabilities is None else zlib.crc32(log.probabilities.tobytes())
-    )
+    if log.probabilities is not None:
+        description["log fingerprint"] = f"{log.fingerprint()} {zlib.crc32(log.probabilities.tobytes())}"
     return run_once(run, description, sources, out, progress, tensorboard)

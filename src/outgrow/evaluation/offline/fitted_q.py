@@ -1,36 +1,35 @@
-"""Fitted Q evaluation by nearest neighbours.
+"""Fitted Q evaluation by least squares on random features.
 
-An action's value in a state is the mean, over the nearest logged steps that took it, of the reward and the value of
-what followed. Averaging cannot blow an error up, so the values settle where those of a network may drift. It does
-blur fine control, so this judge tends to understate a gain, and it may object to a verdict but not carry one.
+Each fit is exact, so the values have no noise of training to drift by. Where they would grow without bound, as they
+can for a policy far from the log, the ridge is raised until they settle. The features are too coarse for fine
+control, so this judge may object to a verdict but cannot carry one.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
-from scipy.spatial import KDTree
 
 from outgrow.core.types import Player
 from outgrow.data.episode_sets import Sequel, first_rows, limited
 from outgrow.data.log import Log
 from outgrow.data.nearness import coordinates
-from outgrow.evaluation.offline.answers import answers
+from outgrow.evaluation.offline.answers import answers, chances
 from outgrow.evaluation.offline.judge import Reading
+from outgrow.maths.choice import is_action
 from outgrow.models.horizon import Horizon
 
-NEIGHBOURS = 5
-SEARCHED = 16
+STATE_FEATURES = 100
+ACTION_FEATURES = 300
+ACTION_WEIGHT = 0.3
+"""Below 1, so that the ridge pulls a rare action's value towards its state's."""
+CONSTANT = 10.0
+"""Large, so that the ridge leaves the mean value alone."""
+RIDGES = (1e-4, 1e-3, 1e-2, 1e-1)
 FOLDS = 5
-MOST_ROWS = 30_000
-WORK = 8_000_000
-"""Rows times steps."""
-ACTION_WEIGHT = 2.0
-"""A continuous action counts for this many times a feature, since its effect is what the estimate is about."""
+MOST_STEPS = 40_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,18 +41,16 @@ class FittedQJudge:
 
     @classmethod
     def of(cls, log: Log, horizon: Horizon) -> FittedQJudge:
-        return cls(limited(log, int(np.clip(WORK / horizon.counted, 10 * horizon.counted, MOST_ROWS))), horizon)
+        return cls(limited(log, max(MOST_STEPS, 2 * FOLDS * horizon.counted)), horizon)
 
     def read(self, player: Player) -> Reading | None:
         """The spread is a jackknife's: it comes from leaving out each fold of episodes in turn."""
         if player.actor.memory_size or self.log.episodes < FOLDS:
             return None
-        neighbours, firsts, estimates = self._neighbours_for(player), first_rows(self.log), np.zeros(FOLDS)
-        for fold in range(FOLDS):
-            backup, values = self._backup(neighbours, fold), np.zeros(self.log.steps, np.float32)
-            for step in reversed(range(self.horizon.counted)):
-                values = backup(values, step)
-            estimates[fold] = values[firsts[self._fold[firsts] != fold]].mean()
+        own, firsts = self._own_features(player), first_rows(self.log)
+        if (weights := self._weights(own)) is None:
+            return None
+        estimates = (weights[:, 0] @ own[firsts].T).mean(axis=1, where=self._fold[firsts] != np.arange(FOLDS)[:, None])
         return Reading.exact(estimates.mean() + (FOLDS - 1) / FOLDS**0.5 * (estimates - estimates.mean()))
 
     def read_teacher(self, clone: Player) -> Reading | None:
@@ -61,52 +58,65 @@ class FittedQJudge:
 
     def logged_values(self, player: Player) -> tuple[np.ndarray, np.ndarray]:
         """For each row, the policy's value of its action and of its state, as the other folds show them."""
-        own, logged = self._neighbours_for(player), self._neighbours(self.log.actions)
-        of_actions, of_states = np.zeros((2, self.log.steps))
-        for fold in range(FOLDS):
-            backups, values = [self._backup(one, fold) for one in (logged, own)], np.zeros(self.log.steps, np.float32)
-            for step, rows in reversed(list(enumerate(self._sequel.rows_by_step()))):
-                rows, (taken, values) = rows[self._fold[rows] == fold], (one(values, step) for one in backups)
-                of_actions[rows], of_states[rows] = taken[rows], values[rows]
-        return of_actions, of_states
+        own = self._own_features(player)
+        if (weights := self._weights(own)) is None:
+            return np.zeros(self.log.steps), np.zeros(self.log.steps)
+        by_row = weights.astype(np.float32)[self._fold, self._sequel.step]
+        return np.einsum("rf,rf->r", by_row, self._logged_features), np.einsum("rf,rf->r", by_row, own)
 
-    def _backup(self, neighbours: np.ndarray, left_out: int) -> Callable[[np.ndarray, int], np.ndarray]:
-        """From every row's value one step later, its value at a given step."""
-        steps, usable = self.log.steps, (self._fold[neighbours] != left_out) & (neighbours >= 0)
-        usable &= usable.cumsum(axis=1) <= NEIGHBOURS
-        counts, rows, sources = usable.sum(axis=1), np.nonzero(usable)[0], neighbours[usable]
-        shares = (1 / counts[rows]).astype(np.float32)
-        rewards = np.bincount(rows, shares * self.log.rewards[sources], steps).astype(np.float32)
-        places = rows.astype(np.int32), ((sources + 1) % steps).astype(np.int32)
-        ahead = sparse.csr_array((shares * self._sequel.goes_on[sources], places), (steps, steps))
-        worst = self.horizon.worst.astype(np.float32)
-        return lambda values, step: np.where(counts, rewards + ahead @ values, worst[step])
+    @np.errstate(over="ignore", invalid="ignore")
+    def _weights(self, own: np.ndarray) -> np.ndarray | None:
+        """[folds, steps, features]: those of the values at each step, without that fold. None if none settle."""
+        following = np.roll(own, -1, axis=0) * self._sequel.goes_on[:, None]
+        targets = self._products(np.hstack([self.log.rewards[:, None], following]))
+        for ridge in RIDGES:
+            fits = np.linalg.solve(self._gram + ridge * np.eye(own.shape[1]), targets)
+            gains = np.array([_powers(fit[:, 1:], fit[:, 0], self.horizon.counted) for fit in fits])
+            # Each gain stands for the mean reward some steps ahead, which cannot outgrow the rewards themselves.
+            if np.abs(gains[:, -1] @ own[:: 1 + len(own) // 500].T).mean() <= 2 * np.abs(self.log.rewards).mean():
+                return gains.cumsum(axis=1)[:, ::-1]
+        return None
 
-    def _neighbours_for(self, player: Player) -> np.ndarray:
-        return self._neighbours(answers(player, self.log.spec, self.log.observations, self.log.legal))
+    def _products(self, columns: np.ndarray) -> np.ndarray:
+        """The mean product of the logged features with `columns`, over the rows with an outcome, without each fold."""
+        folds = [(self._fold == fold) & (self._sequel.goes_on | self._sequel.terminated) for fold in range(FOLDS)]
+        sums = np.array([self._logged_features[rows].T.astype(float) @ columns[rows].astype(float) for rows in folds])
+        sizes = np.sum(folds, axis=1)
+        return (sums.sum(axis=0) - sums) / np.maximum(sizes.sum() - sizes, 1)[:, None, None]
 
-    def _neighbours(self, actions: np.ndarray) -> np.ndarray:
-        """For each row, the nearest rows that took such an action and show its outcome. −1 fills up."""
-        log, points = self.log, self._points
-        is_known = self._sequel.goes_on | self._sequel.terminated
-
-        def nearest(logged: np.ndarray, allowed: np.ndarray, asked: np.ndarray) -> np.ndarray:
-            places = KDTree(logged[allowed]).query(asked, SEARCHED, eps=1)[1]
-            return np.append(np.flatnonzero(allowed), -1)[places]
-
+    def _own_features(self, player: Player) -> np.ndarray:
+        log = self.log
         if log.spec.continuous:
-            unit = (log.actions.std(axis=0) + 1e-12) / ACTION_WEIGHT
-            return nearest(np.hstack([points, log.actions / unit]), is_known, np.hstack([points, actions / unit]))
-        found = np.empty((log.steps, SEARCHED), int)
-        for action in np.unique(actions):
-            found[actions == action] = nearest(points, is_known & (log.actions == action), points[actions == action])
-        return found
+            return self._features(self._terms(answers(player, log.spec, log.observations, None)))
+        return self._features(chances(player, log.spec, log.observations, log.legal))
+
+    def _terms(self, actions: np.ndarray) -> np.ndarray:
+        """One-hot, or each entry of a continuous action and its square."""
+        if not self.log.spec.continuous:
+            return is_action(actions, np.zeros(len(self.log.spec.actions)))
+        standard = (actions - self.log.actions.mean(axis=0)) / (self.log.actions.std(axis=0) + 1e-12)
+        return np.hstack([standard, standard**2])
+
+    def _features(self, terms: np.ndarray) -> np.ndarray:
+        states = self._state_features
+        shared = states[:, None, : max(ACTION_FEATURES // terms.shape[1], 1)]
+        return np.hstack([states, (np.float32(ACTION_WEIGHT * terms)[..., None] * shared).reshape(len(states), -1)])
 
     @cached_property
-    def _points(self) -> np.ndarray:
-        """A little jitter keeps equal states from all having the same few neighbours."""
-        points = coordinates(self.log.spec, self.log.observations)
-        return points + np.random.default_rng(0).normal(0, 1e-4, points.shape)
+    def _state_features(self) -> np.ndarray:
+        """A constant, then soft steps in random directions, each through a logged state."""
+        points, random = coordinates(self.log.spec, self.log.observations), np.random.default_rng(0)
+        directions = random.normal(size=(STATE_FEATURES, points.shape[1])) / points.shape[1] ** 0.5
+        offsets = (directions * random.choice(points, STATE_FEATURES)).sum(axis=1)
+        return np.float32(np.insert(np.tanh(points @ directions.T - offsets), 0, CONSTANT, axis=1))
+
+    @cached_property
+    def _logged_features(self) -> np.ndarray:
+        return self._features(self._terms(self.log.actions))
+
+    @cached_property
+    def _gram(self) -> np.ndarray:
+        return self._products(self._logged_features)
 
     @cached_property
     def _sequel(self) -> Sequel:
@@ -115,3 +125,10 @@ class FittedQJudge:
     @cached_property
     def _fold(self) -> np.ndarray:
         return self._sequel.episode % FOLDS
+
+
+def _powers(matrix: np.ndarray, vector: np.ndarray, count: int) -> np.ndarray:
+    matrix, powers = np.ascontiguousarray(matrix), [vector]
+    while len(powers) < count:
+        powers.append(matrix @ powers[-1])
+    return np.array(powers)

@@ -49,6 +49,6 @@ class Judge(Protocol):
 
 
 def resample_weights(episodes: int, resamples: int, random: np.random.Generator) -> np.ndarray:
-    """[groups, resamples]: a Bayesian bootstrap, which never drops an episode. Episode i is in group i modulo groups."""
+    """[groups, resamples]: a Bayesian bootstrap, which drops nothing. Episode i is in group i modulo groups."""
     weights = random.exponential(size=(min(episodes, MOST_GROUPS), resamples))
     return weights / weights.mean(axis=0)

@@ -16,7 +16,7 @@ from outgrow.models.ensemble import SIZE, Ensemble
 from outgrow.models.horizon import Horizon
 from outgrow.models.model_env import STARTS, Caution, ModelEnv
 
-CAUTION = Caution(most_doubt=4.0, margin=0.15)
+CAUTION = Caution(most_doubt=4.0, margin=0.25)
 STEPS_PER_BATCH = 60_000
 TICKS_PER_BLOCK = 25
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from outgrow.data.episode_sets import limited
 from outgrow.data.log import Ending, Log
-from outgrow.data.nearness import coordinates
+from outgrow.data.nearness import coordinates, flattened
 
 FEWEST_EPISODES = 10
 LEAST_VARIETY = 0.004
@@ -29,8 +29,9 @@ def obstacles(log: Log) -> list[str]:
         )
     if (finished := len(log.finished_returns)) < FEWEST_EPISODES:
         found.append(
-            f"The log has {finished} finished episode{'s' * (finished != 1)}, too few to both learn and judge. Record at "
-            f"least {FEWEST_EPISODES}, and better 100. A task that never ends can be cut into stretches of one length."
+            f"The log has {finished} finished episode{'s' * (finished != 1)}, too few to both learn and judge. "
+            f"Record at least {FEWEST_EPISODES}, and better 100. A task that never ends can be cut into stretches "
+            "of one length."
         )
     if lacks_variety(log):
         found.append(
@@ -53,7 +54,7 @@ def variety(log: Log) -> float:
     log = limited(log, SEARCHED_ROWS)
     if log.steps <= 2 * NEIGHBOURS:
         return 1.0
-    points, actions = coordinates(log.spec, log.observations[:SEARCHED_ROWS]), log.actions[:SEARCHED_ROWS]
+    points, actions = flattened(coordinates(log.spec, log.observations[:SEARCHED_ROWS])), log.actions[:SEARCHED_ROWS]
     asked = np.random.default_rng(0).permutation(len(points))[:ASKED_ROWS]
     nearest = KDTree(points).query(points[asked], NEIGHBOURS + 1, eps=0.5)[1]
     # Among equal states a row need not be its own nearest.

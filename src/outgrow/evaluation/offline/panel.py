@@ -14,6 +14,10 @@ from outgrow.evaluation.findings import Assessment, Calibration, Opinion
 from outgrow.evaluation.offline.judge import Judge, Reading
 from outgrow.evaluation.verdict import LOGGED_PRECISION
 
+TOLERATED_SPREAD = 0.25
+TOLERATED_SHARE = 0.15
+"""A judge may be biased by this much of the standard deviation of the teacher's returns, or of their mean."""
+
 
 @dataclass(frozen=True, eq=False)
 class Seat:
@@ -51,7 +55,9 @@ class Panel:
         opinions = [self._opinion(seat, reading, comparisons) for seat, reading in heard]
         (chief, reading), (low, high) = heard[0], opinions[0].interval
         for (seat, _), opinion in zip(heard[1:], opinions[1:], strict=True):
-            if contradicts(opinion.interval, opinions[0].interval, seat.judge.can_vouch):
+            if contradicts(
+                opinion.interval, opinions[0].interval, seat.judge.can_vouch, TOLERATED_SPREAD * self.logged.std()
+            ):
                 low, high = min(low, opinion.interval[0]), max(high, opinion.interval[1])
         promise = self._bounds(reading.outlook, chief.teacher.outlook, comparisons)[0]
         return Assessment(name, tuple(opinions), (low, high), promise)
@@ -79,14 +85,14 @@ def is_calibrated(teacher: Reading, logged: np.ndarray) -> bool:
     mean = logged.mean()
     miss = max(teacher.values.mean() - mean, mean - teacher.ceilings.mean())
     noise = math.hypot(teacher.values.std(ddof=1), logged.std(ddof=1) / len(logged) ** 0.5)
-    return bool(miss <= 3 * noise + max(0.25 * logged.std(), 0.15 * abs(mean)))
+    return bool(miss <= 3 * noise + max(TOLERATED_SPREAD * logged.std(), TOLERATED_SHARE * abs(mean)))
 
 
-def contradicts(other: Interval, chief: Interval, can_vouch: bool) -> bool:
-    """A judge that tends to understate differences counts only if it is sure of the opposite sign."""
+def contradicts(other: Interval, chief: Interval, can_vouch: bool, tolerance: float) -> bool:
+    """A coarse judge counts only if it is sure of the opposite sign, by more than the bias that is tolerated."""
     if can_vouch:
         return other[1] < chief[0] or other[0] > chief[1]
-    return other[1] < 0 < chief[0] or other[0] > 0 > chief[1]
+    return other[1] + tolerance < 0 < chief[0] or other[0] - tolerance > 0 > chief[1]
 
 
 def _half_width(sample: np.ndarray) -> float:
