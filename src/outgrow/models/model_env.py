@@ -18,9 +18,10 @@ from outgrow.models import sensors
 from outgrow.models.ensemble import SIZE, Ensemble, Members, forecasts
 from outgrow.models.motion import Motion
 from outgrow.models.payoff import Payoff
-from outgrow.policy.legality import guess_legal, legality_network
+from outgrow.policy.legality import legality_network, likely_legal
 
 STARTS = 4096
+CLEAR_CHANCE = 0.1
 
 
 class Caution(NamedTuple):
@@ -113,7 +114,7 @@ class ModelEnv:
         world, count = self.world._replace(repeat=np.bool_(repeat)), len(seeds)
         position = _start(world, seeds)
         flags = np.ones(count, bool), np.zeros(count, np.int32), np.zeros(count, bool)
-        return ModelLanes(position, self._legal(world, position), *flags, world)
+        return ModelLanes(position, self._legal(world, position, seeds), *flags, world)
 
     @functools.partial(jax.jit, static_argnums=0)
     def step(self, lanes: ModelLanes, actions: Array, seeds: Array) -> tuple[ModelLanes, Outcome]:
@@ -140,12 +141,12 @@ class ModelEnv:
         truncated = lanes.live & ~terminated & (lanes.age + 1 >= world.time_limit)
         # An ended lane stays among known states, where nothing overflows.
         after = jax.tree.map(lambda new, old: by_lane(terminated | ~lanes.live, old, new), after, lanes.position)
-        outcome = Outcome(reward, after.observation, self._legal(world, after), terminated, truncated)
+        outcome = Outcome(reward, after.observation, self._legal(world, after, seeds), terminated, truncated)
         is_over = terminated | truncated
         position = jax.tree.map(lambda *pair: by_lane(is_over, *pair), _start(world, words[:, 1]), after)
         live, age = world.repeat | (lanes.live & ~is_over), jnp.where(is_over, 0, lanes.age + 1)
         has_left |= lanes.has_left & ~lanes.live
-        return ModelLanes(position, self._legal(world, position), live, age, has_left, world), outcome
+        return ModelLanes(position, self._legal(world, position, seeds), live, age, has_left, world), outcome
 
     def can_fork(self) -> bool:
         return False
@@ -163,11 +164,14 @@ class ModelEnv:
     def release(self, lanes: ModelLanes) -> None:
         """Its lanes hold nothing but arrays."""
 
-    def _legal(self, world: World, position: Position) -> Array | None:
+    def _legal(self, world: World, position: Position, seeds: Array) -> Array | None:
+        """An action that the state does not clearly allow or forbid is legal by chance, as it was in the log."""
         if world.legality is None:
             return None
         scaler, parameters = world.legality
-        return guess_legal(legality_network(self.spec), parameters, scaler(position.observation))
+        logits = legality_network(self.spec)(parameters, scaler(position.observation))
+        luck = uniform(_expand(~seeds, logits.shape[-1])).clip(CLEAR_CHANCE, 1 - CLEAR_CHANCE)
+        return likely_legal(logits - jnp.log(luck / (1 - luck)))
 
 
 def _widened(rows: np.ndarray, margin: float) -> np.ndarray:

@@ -37,6 +37,7 @@ MOST_STEPS = 500_000
 """Of one part of the log. Training would not get round to more."""
 LADDER = (1.0, 0.1, 0.01)
 Q_UPDATES = 4000
+MODEL_UPDATES = 4000
 CHUNKS_PER_SCORE = 10
 PRACTICE_ROUNDS = 200
 PRACTICE = replace(
@@ -85,7 +86,7 @@ class ByNetworks:
 
     def fit(self, part: Log, number: int) -> Ensemble:
         part = limited(part, MOST_STEPS)
-        updates = min(1000 + part.steps, 4000) + part.steps // 60
+        updates = min(1000 + part.steps, MODEL_UPDATES) + part.steps // 60
         return fit_ensemble(self._motion, part, updates, generator(self.seed, f"models {number}"), self.tick)
 
     def makers(

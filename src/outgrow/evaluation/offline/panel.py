@@ -64,7 +64,7 @@ class Panel:
 
     def _opinion(self, seat: Seat, reading: Reading, comparisons: int) -> Opinion:
         low = self._bounds(reading.values, seat.teacher.values, comparisons)[0]
-        high = self._bounds(reading.ceilings, seat.teacher.values, comparisons)[1]
+        high = self._bounds(reading.ceilings, seat.teacher.ceilings, comparisons)[1]
         return Opinion(seat.judge.name, float(reading.values.mean()), (low, high), reading.left)
 
     def _bounds(self, student: np.ndarray, teacher: np.ndarray, comparisons: int) -> Interval:

@@ -1,0 +1,91 @@
+"""The learned model, and `improve` on a log that needs it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from chain import LIMIT, RIGHT_ALWAYS, WAVERING, chain_log, table_of, value
+from toys import Aim, always_right, make_log
+
+import outgrow
+from outgrow.applications.offline import by_networks
+from outgrow.data.episode_sets import Sequel
+from outgrow.models import regression, sensors
+from outgrow.models.motion import Motion
+from outgrow.networks.scaler import Scaler
+
+
+@pytest.fixture(autouse=True)
+def little_effort(monkeypatch):
+    monkeypatch.setattr(by_networks, "PRACTICE_ROUNDS", 20)
+    monkeypatch.setattr(by_networks, "Q_UPDATES", 800)
+    monkeypatch.setattr(by_networks, "MODEL_UPDATES", 750)
+    monkeypatch.setattr(regression, "PRIORS", (10.0,))
+
+
+def test_practice_in_the_model_beats_the_teacher_and_all_judges_agree(tmp_path):
+    log = chain_log(blur=0.05, with_chances=True)
+    result = outgrow.improve(log, out=tmp_path, tensorboard=True)
+    assert result.verdict == "better"
+    assert (table_of(result.policy) == RIGHT_ALWAYS).all()
+    assert result.interval[0] < value(RIGHT_ALWAYS) - value(WAVERING) < result.interval[1]
+    assert all(one.is_trusted for one in result.findings.calibrations)
+    assert {one.judge.partition(",")[0] for one in result.findings.calibrations} == {
+        "model ensemble",
+        "doubly robust",
+        "fitted Q",
+    }
+    members = {member.variation["candidate"]: member for member in result.training.members}
+    assert (table_of(members[f"practice, {20 * 3840:,} steps, on half B"].policy) == RIGHT_ALWAYS).all()
+    weights = [row["imitation_weight"] for row in members["DQfD, adaptive λ, on half A"].history]
+    assert (weights[0], weights[-1]) == (1, 0)
+    assert outgrow.improve(log, out=tmp_path).to_json() == result.to_json()
+
+    judged = outgrow.evaluate(always_right, log=log)
+    assert judged.student_return == pytest.approx(value(RIGHT_ALWAYS), abs=0.05 * LIMIT)
+
+
+def test_single_continuous_decisions_are_improved():
+    random = np.random.default_rng(0)
+    log = outgrow.collect(lambda x: 4 + 3 * x + random.normal(0, 1, 1).clip(-1, 3), env=Aim, steps=3000)
+    result = outgrow.improve(log)
+    assert result.verdict == "better"
+    assert outgrow.evaluate(result.policy, env=Aim).student_return > -0.2
+    assert "Warning" in str(outgrow.evaluate(lambda x: [10.5], log=replace(log, actions=log.actions / 2)))
+
+
+def drifting_log(sensor_noise):
+    random = np.random.default_rng(0)
+    actions = random.integers(2, size=(100, 50))
+    places = np.cumsum(0.1 * np.roll(2 * actions - 1, 1, axis=1), axis=1) + random.normal(size=(100, 1))
+    readings = places + sensor_noise * random.normal(size=places.shape)
+    return make_log(np.stack([readings, actions, 0 * places], axis=-1).tolist()), places.ravel()
+
+
+def test_a_filter_recovers_the_state_from_noisy_readings():
+    log, places = drifting_log(0.3)
+    motion, scaler = Motion.of(log), Scaler.fit(log.spec, [log.observations])
+    estimates = sensors.Filter.fit(motion, scaler, log).estimate(
+        motion, log.observations, sensors.memories(motion, scaler, log)
+    )
+    assert np.std(estimates[:, 0] - places) < 0.6 * 0.3
+
+
+def test_remembering_step_by_step_agrees_with_the_whole_log_at_once():
+    log = drifting_log(0.3)[0]
+    motion, scaler = Motion.of(log), Scaler.fit(log.spec, [log.observations])
+    memories, rows = sensors.memories(motion, scaler, log), np.flatnonzero(Sequel.of(log).goes_on)
+    stepped = sensors.Filter(scaler, None).remember(motion, memories[rows], log.observations[rows], log.actions[rows])
+    np.testing.assert_allclose(stepped, memories[rows + 1], atol=1e-5)
+
+
+def test_a_sensors_noise_is_told_from_the_tasks_own():
+    shocks, goes_on = np.random.default_rng(0).normal(size=(5001, 1)), np.ones(5000, bool)
+    assert sensors.is_noisy(np.diff(shocks, axis=0), np.ones(1), goes_on)
+    assert not sensors.is_noisy(shocks[1:], np.ones(1), goes_on)
+
+
+def test_a_count_moves_by_its_logged_steps_and_a_measurement_freely():
+    walk = np.random.default_rng(0).choice([-1, 2], 400).cumsum()
+    assert Motion.of(make_log([[(x, 0, 0) for x in walk]])).moves == (((True, 0.0), (True, -1.0), (True, 2.0)),)
+    assert Motion.of(drifting_log(0.3)[0]).moves == ((),)
