@@ -29,13 +29,19 @@ def collect(
     epsilon: float = 0.0,
     seed: int = 0,
     out: PathLike | None = None,
+    minari: str | None = None,
     progress: bool = True,
 ) -> Log:
-    """Play exactly `steps` steps, each one random with chance `epsilon`. `out` must be a new file."""
+    """Play exactly `steps` steps, each one random with chance `epsilon`. `out` must be a new file.
+
+    With `minari`, which is "hdf5", "arrow" or "parquet", `out` is the folder of a new Minari dataset.
+    """
     steps, seed = checked("steps", steps, Count), checked("seed", seed, Natural)
     chance = np.float32(checked("epsilon", epsilon, Share))
+    if minari is not None and out is None:
+        raise InputError("minari says how to store the log, so it needs a folder in out.")
     if out is not None:
-        check_log_path(out)
+        check_log_path(out, minari)
         if Path(out).exists():
             raise InputError(f"{out} exists already. Remove it, or choose another name.")
     opened = open_env(env)
@@ -45,5 +51,5 @@ def collect(
             opened, Player(actor, (None, chance)), steps, seed, "collection", lambda done: show("steps", done, steps)
         )
     if out is not None:
-        write_log(log, out)
+        write_log(log, out, minari=minari)
     return log

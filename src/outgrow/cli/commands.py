@@ -60,13 +60,16 @@ def collect(
     steps: Annotated[int, Parameter(help="How many steps to record.")],
     out: Annotated[str, Parameter(help="A new .csv, .csv.gz, .tsv, .parquet or .safetensors file.")],
     epsilon: Annotated[float, Parameter(help="The chance of a random action.")] = 0.0,
+    minari: Annotated[
+        Literal["hdf5", "arrow", "parquet"] | None, Parameter(help="Make --out a Minari dataset, stored this way.")
+    ] = None,
     seed: Seed = 0,
     json: Json = False,
     quiet: Quiet = False,
 ) -> None:
     """Record a teacher's play as a log."""
-    log = outgrow.collect(teacher, env=env, steps=steps, epsilon=epsilon, seed=seed, out=out, progress=not quiet)
-    _show(outgrow.inspect(log), json)
+    call = functools.partial(outgrow.collect, teacher, env=env, steps=steps, epsilon=epsilon, seed=seed, out=out)
+    _show(outgrow.inspect(call(minari=minari, progress=not quiet)), json)
 
 
 def evaluate(

@@ -36,6 +36,15 @@ class Part:
     path: tuple[str | int, ...]
     shape: tuple[int, ...]
 
+    @property
+    def names(self) -> list[str]:
+        """What its entries are called as features."""
+        keyed = self.path and isinstance(self.path[0], str)
+        stem = "_".join(map(str, self.path if keyed else ("obs", *self.path)))
+        if self.shape:
+            return [f"{stem}_{index}" for index in range(math.prod(self.shape))]
+        return [stem if self.path else "state"]
+
     def pick(self, observation: Any) -> Any:
         for key in self.path:
             observation = observation[key]

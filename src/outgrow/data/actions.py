@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -17,9 +18,10 @@ from outgrow.data.limits import LARGEST_NUMBER, MOST_ACTIONS, MOST_CELLS, check_
 from outgrow.data.table import Column
 
 
-def is_continuous(column: Column, rows: np.ndarray, *, categorical: bool) -> bool:
-    """Whether an action column holds amounts: it is a numbered entry, or has fractions and is not marked as labels."""
-    if entry_number(column.name) is not None:
+def is_continuous(columns: Sequence[Column], rows: np.ndarray, *, categorical: bool) -> bool:
+    """Whether the action is amounts: it has numbered entries, or has fractions and is not marked as labels."""
+    column = columns[0]
+    if len(columns) > 1 or entry_number(column.name) is not None:
         if categorical:
             raise InputError(
                 f'"{column.name}" and any columns numbered like it are a continuous action, so they cannot be '
@@ -56,7 +58,7 @@ def read_continuous(columns: Sequence[Column], legal: Column | None, rows: np.nd
 
 
 def read_discrete(
-    column: Column, legal: Column | None, rows: np.ndarray
+    column: Column, legal: Column | None, rows: np.ndarray, state_rows: np.ndarray
 ) -> tuple[list[Label], np.ndarray, np.ndarray | None]:
     """The actions' names, each step's index among them, and each step's mask."""
     taken, actions = read_labels(column, rows)
@@ -64,7 +66,7 @@ def read_discrete(
     if legal is None:
         return taken, actions.astype(np.int32), None
 
-    lists, which = _read_lists(legal, rows, taken)
+    lists, which = _read_lists(legal, state_rows, taken)
     names = sorted({*taken, *chain.from_iterable(lists)})
     check_limit(f'Column "{legal.name}"', len(names), MOST_ACTIONS, "different actions")
     check_limit("The mask of legal actions", len(rows) * len(names), MOST_CELLS, "cells")
@@ -74,6 +76,22 @@ def read_discrete(
     actions = recode(taken, names)[actions]
     column.refuse(rows[~masks[which, actions]], f'is not among that row\'s legal actions in "{legal.name}".')
     return names, actions.astype(np.int32), masks[which]
+
+
+def spell_masks(masks: np.ndarray, names: Sequence[Label]) -> tuple[list[str], np.ndarray]:
+    """The distinct rows of bool [rows, actions] as lists of names, and each row's index among them."""
+    packed = np.ascontiguousarray(np.packbits(masks, axis=1))
+    _, firsts, which = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
+    actions = np.array(names, object)
+    return [json.dumps(actions[mask].tolist(), ensure_ascii=False) for mask in masks[firsts]], which
+
+
+def mask_as_lists(column: Column, first: int) -> Column:
+    """A column of masks over the actions from `first` on, as the column of legal lists that says the same."""
+    masks = column.numbers
+    column.refuse(np.flatnonzero(~np.isin(masks, (0, 1)).all(axis=1) & ~column.blank), "is not a mask of 0 and 1.")
+    lists = spell_masks(masks == 1, range(first, first + masks.shape[1]))
+    return replace(column, numbers=np.full(len(masks), np.nan), text=lists)
 
 
 def _read_lists(column: Column, rows: np.ndarray, taken: list[Label]) -> tuple[list[list[Label]], np.ndarray]:
@@ -88,7 +106,10 @@ def _read_lists(column: Column, rows: np.ndarray, taken: list[Label]) -> tuple[l
             names = []
         # A repeat gives away a mask such as [1, 0, 1], which would otherwise pass for the actions 0 and 1.
         if not names or len(set(names)) < len(names):
-            column.refuse(rows[which == code], f"is not a list of different actions, such as {json.dumps(taken[:2])}.")
+            column.refuse(
+                rows[which == code],
+                f"is not a list of different actions, such as {json.dumps(taken[:2])}. For a mask, pass --mask-column.",
+            )
         lists.append(names)
     return lists, which
 

@@ -21,8 +21,11 @@ _VERSION = 1
 
 def save_archive(log: Log, path: Path) -> None:
     tree = {field.name: getattr(log, field.name) for field in fields(log)} | {"spec": log.spec.to_json()}
+    # Earlier releases refuse a key that they do not know.
     if log.probabilities is None:
-        del tree["probabilities"]  # Earlier releases refuse a key that they do not know.
+        del tree["probabilities"]
+    if log.rewarded:
+        del tree["rewarded"]
     save_tree(path, tree, kind="log", version=_VERSION)
 
 

@@ -5,24 +5,25 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from datetime import UTC, datetime
 
 import numpy as np
 
 from outgrow.core.spec import Label
 from outgrow.data.limits import LARGEST_NUMBER
-from outgrow.data.table import LARGEST_EXACT, Column
+from outgrow.data.table import LARGEST_EXACT, MISSING_WORDS, Column
+from outgrow.data.vectors import VECTOR
 
 _TRUTH = {"true": 1.0, "false": 0.0}
 _FLAG_WORDS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(("false", "f", "no", "n"), 0.0)
-_MISSING_WORDS = ("", "nan", "na", "n/a", "<na>", "null", "none")
 _GLANCE = 80
 """How much of a cell the patterns below see, so that a long one cannot make them slow."""
 _QUANTITY = re.compile(
     r"[-+−(]?[$€£¥]? ?[-+−]?\d[\d.,'’\s]*(e[-+−]?\d+)?(\)|-| ?[%°$€£¥]\w?| [^\W\d]\S*)?|[-+]?\d+[.,]\d+\S+"
 )
-_VECTOR = re.compile(r"(array|tensor)?\(?\[ *[-+\d.\[]|\{[\"']|\( *[-+]?\d+\.\d")
+_NESTED = re.compile(VECTOR.pattern + r"|\{[\"']")
+_PACKED = "BCJNG"
+"""How an LZ4 frame starts in base64. RLlib packs pickled observations so."""
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?|\d\d?[./]\d\d?[./]\d{4}( .*)?|\d\d?:\d\d:\d\d\S*")
 
 
@@ -36,7 +37,7 @@ def is_missing(column: Column) -> np.ndarray:
     """Cells that are empty, or hold some program's word for empty."""
     if column.text is None or column.verbatim:
         return column.blank
-    return _map_words(column, lambda word: word.casefold() in _MISSING_WORDS, bool)
+    return _map_words(column, lambda word: word.casefold() in MISSING_WORDS, bool)
 
 
 def holds_moments(column: Column) -> bool:
@@ -81,8 +82,10 @@ def holds_text(column: Column, rows: np.ndarray) -> bool:
     hint = f'If the column holds labels, pass --categorical "{column.name}".'
     if numeric.sum() >= wordy.sum():
         column.refuse(rows[wordy], f"is not a number, unlike the rest of its column. {hint}")
-    vectors = _map_words(column, lambda word: bool(_VECTOR.match(word[:_GLANCE])), bool)
-    column.refuse(rows[vectors[rows]], f"is a vector, and Outgrow needs one value a cell. {hint}")
+    vectors = _map_words(column, lambda word: bool(_NESTED.match(word[:_GLANCE])), bool)
+    column.refuse(rows[vectors[rows]], f"is neither one value nor a plain list of numbers like all the others. {hint}")
+    if _all_words(column, lambda word: word.startswith(_PACKED)):
+        column.refuse(rows, "is a packed pickle, which is never opened. In RLlib, set output_compress_columns=[].")
     quantities = _map_words(column, lambda word: bool(_QUANTITY.fullmatch(word[:_GLANCE])), bool)[rows] & wordy
     if 2 * quantities.sum() >= wordy.sum():
         column.refuse(
@@ -91,31 +94,17 @@ def holds_text(column: Column, rows: np.ndarray) -> bool:
             f"is a decimal comma. {hint}",
         )
     column.refuse(rows[numeric], f"is a number in a column of words such as {column.show(rows[wordy][0])}. {hint}")
-    if _all_words(column, lambda word: word.casefold() in _MISSING_WORDS):
+    if _all_words(column, lambda word: word.casefold() in MISSING_WORDS):
         column.refuse(rows, f"is a missing value, like the rest of its column. {hint}")
     return True
 
 
 def read_numbers(column: Column, rows: np.ndarray, *, largest: float = LARGEST_NUMBER) -> np.ndarray:
     numbers = _numbers(column)[rows]
-    if not (np.abs(numbers) <= largest).all():
+    if not -largest <= numbers.min(initial=0) <= numbers.max(initial=0) <= largest:
         column.refuse(rows[np.isnan(numbers)], "is not a number.")
         column.refuse(rows[np.abs(numbers) > largest], f"is too large. Numbers must lie within ±{largest:g}.")
     return numbers
-
-
-def read_vectors(column: Column, rows: np.ndarray) -> np.ndarray:
-    """[rows, entries], from cells such as [0.5, 1] or [0.5 1.]."""
-    words, codes = column.words
-    items = [re.split(r"[,;\s]+", word.strip("[]() ")) for word in words]
-    column.refuse(rows[column.blank[rows]], "is not a number.")
-    width = len(items[codes[rows[0]]])
-    values = np.full((len(items), width), np.nan)
-    for code, item in enumerate(items):
-        with suppress(ValueError):
-            values[code] = item if len(item) == width else np.nan
-    column.refuse(rows[np.isnan(values).any(axis=1)[codes[rows]]], f"is not a list of {width} numbers.")
-    return values[codes[rows]]
 
 
 def read_flags(column: Column, optional: np.ndarray) -> np.ndarray:
@@ -136,7 +125,8 @@ def read_labels(column: Column, rows: np.ndarray) -> tuple[list[Label], np.ndarr
     if not column.verbatim and not np.isnan(numbers).any():
         column.refuse(rows[np.isinf(numbers)], "is not a label.")
         if (np.abs(numbers) < LARGEST_EXACT).all():
-            values, codes = np.unique(numbers, return_inverse=True)
+            values = np.unique(numbers)
+            codes = np.searchsorted(values, numbers)
             return [int(value) if value.is_integer() else value for value in values.tolist()], codes
     words, codes = column.words
     used = np.flatnonzero(np.bincount(codes[rows], minlength=len(words)))

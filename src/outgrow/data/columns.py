@@ -6,9 +6,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from outgrow.core.errors import InputError
-from outgrow.core.read_options import ReadOptions
+from outgrow.core.read_options import ReadOptions, flag_of
 from outgrow.core.spec import abridge
 
 _NUMBERED = ("id", "number", "num", "no", "index", "idx")
@@ -25,9 +26,12 @@ ROLE_NAMES = {
         "transition_number",
         *(f"step_{word}" for word in _NUMBERED),
     ),
-    "action": ("action", "actions", "act", "action_id"),
-    "reward": ("reward", "rewards", "rew"),
-    "terminated": ("terminated", "terminal", "terminals", "terminations", "is_terminal", "is_terminated"),
+    "action": ("action", "actions", "act", "action_id", "acts"),
+    "reward": ("reward", "rewards", "rew", "rews"),
+    "terminated": (
+        *("terminated", "terminal", "terminals", "terminations", "is_terminal", "is_terminated"),
+        *("terminateds", "termination"),
+    ),
     "truncated": (
         "truncated",
         "truncation",
@@ -36,17 +40,24 @@ ROLE_NAMES = {
         "timeouts",
         "is_truncated",
         "time_limit_truncated",
+        "truncateds",
     ),
-    "done": ("done", "dones", "is_done", "is_last"),
+    "done": ("done", "dones", "is_done", "is_last", "episode_terminals"),
+    "start": ("episode_starts", "is_first", "episode_start"),
     "legal": ("legal", "legal_actions", "allowed_actions", "valid_actions"),
     "version": ("outgrow_format",),
 }
 """Where a table has two names for one role, the earlier one has it."""
+FLAG_ROLES = ("terminated", "truncated", "done")
+_ROLE_OPTIONS = {
+    f"{role}_column": role for role in ("episode", "step", "reward", *FLAG_ROLES, "start", "legal", "mask")
+}
+_ROLE_OPTIONS["cost_column"] = "reward"
 
 _CHANCE_NAMES = {
     **dict.fromkeys(("actionprobability", "actionprob", "propensity"), False),
     **dict.fromkeys(("actionlogp", "actionlogprob", "actionlogprobs", "actionlogprobability"), True),
-    **dict.fromkeys(("logp", "logprob", "logprobs", "logprobability"), True),
+    **dict.fromkeys(("logp", "logprob", "logprobs", "logprobability", "infosactionlogprobs"), True),
     **dict.fromkeys(("actionprobabilities", "actionprobs", "allactionprobabilities", "allactionprobs"), False),
     **dict.fromkeys(("probabilities", "probs"), False),
 }
@@ -58,11 +69,22 @@ _BOOKKEEPING = re.compile(
     | unnamed_\d+ | index | idx | id | row(_(id|number|num|index))? | level_\d+ | index_level_\d+
     | (global|env|total)_(time)?steps? | frame(_(id|number|index))? | seed
     | (env|run|worker|agent|unroll)_(id|index|name)
-    | (episode|trajectory|action|reward|info)s?_.* | infos? | (comment|note|remark)s? | is_first | discount | epsilon
+    | (episode|trajectory|action|reward|info)s?_.* | infos? | (comment|note|remark)s? | discount | epsilon
     | (all_)?action_?prob.* | (log_?)?prob(s|ability|abilities)?(_\d+)? | log_?p | logits?(_\d+)? | propensity
     | (.*_)?returns?(_to_go)? | rtg | (total|cum|cumulative|sum|discounted|future|next)_rewards? | next_actions?
     | values? | value_(target|estimate|pred)s? | vf_preds | (td_|q_)targets? | q_?values?(_\d+)? | advantages?
     | (next|new)_(state|obs|observation)s?(_?\d+|_.*)? | (state|obs|observation)s?_next(_.*)?
+    """,
+    re.VERBOSE,
+)
+_RLLIB_BOOKKEEPING = re.compile(r"prev_(action|reward)s | type | weights(_seq_no)? | state_(in|out)(_\d+)?", re.VERBOSE)
+"""These could be features elsewhere, so they count only beside RLlib's "eps_id"."""
+_LIKE_A_REWARD = re.compile(
+    r"""
+    r | rtg | (.*_)? (
+        \w*reward\w* | rew | cost | score | return | payoff | payout | profit | pnl | gain | loss | penalty | point
+        | revenue | utility | regret | outcome | result | success | won | win
+    ) s? (_.*)?
     """,
     re.VERBOSE,
 )
@@ -88,6 +110,7 @@ class Layout:
     """Whether it holds their logarithms."""
 
 
+@lru_cache(maxsize=2**17)
 def key_of(name: str) -> str:
     """A name without its style: "Episode ID", "episodeId" and "episode_id" are one key."""
     return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).casefold()).strip("_")
@@ -106,76 +129,125 @@ def entry_number(name: str) -> int | None:
     return int(match[1]) if match else None
 
 
-def _absent_roles(names: Sequence[str]) -> list[str]:
+def roles_among(names: Sequence[str], options: ReadOptions) -> set[str | None]:
+    """The roles that these names would fill, without any check."""
     roles = {role_of(name) if entry_number(name) is None else "action" for name in names}
-    return [role for role in ("action", "reward") if role not in roles]
+    named = [
+        *((name, role) for _, name, role in _named_roles(options)),
+        *((n, "action") for n in options.action_column),
+    ]
+    folded = {name.casefold() for name in names}
+    return roles | {role for name, role in named if name.strip().casefold() in folded}
 
 
-def is_header(names: Sequence[str]) -> bool:
-    return not _absent_roles(names) or "version" in map(role_of, names)
+def _named_roles(options: ReadOptions) -> list[tuple[str, str, str]]:
+    """The flag, the column's name and the role, for each role that the user gave a column."""
+    named = ((field, getattr(options, field), role) for field, role in _ROLE_OPTIONS.items())
+    return [(flag_of(field), str(name), role) for field, name, role in named if name is not None]
 
 
-def missing_roles(names: Sequence[str]) -> InputError:
+def missing_action(names: Sequence[str]) -> InputError:
     if not any(names):
         return InputError("The log is empty.")
-    missing = _absent_roles(names)
     return InputError(
-        f"The log has no {' and no '.join(missing)} column. Its columns are: {abridge([name[:60] for name in names])}. "
+        f"The log has no action column. Its columns are: {abridge([name[:60] for name in names])}. Name the action "
+        "with --action-column or, if the file has no header, every column with --columns. "
         "The plain layout is episode, the features, action, reward, terminated, truncated."
     )
 
 
-def find_roles(names: Sequence[str]) -> dict[str, int]:
+def find_roles(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
+    """A flag outranks a usual name. The action is here only if it has a usual name and no flag."""
+    roles = {role: positions([name], names, flag)[0] for flag, name, role in _named_roles(options)}
+    named = [*roles.values(), *positions(options.action_column, names, "--action-column")]
+    if repeated := [names[index] for index, count in Counter(named).items() if count > 1]:
+        raise InputError(f'Column "{repeated[0]}" was given two roles.')
+    settled = {*roles, *["action"] * bool(options.action_column), *["legal"] * ("mask" in roles)}
+    if options.rewardless or options.step_reward is not None:
+        settled.add("reward")
     candidates = defaultdict(list)
     for index, name in enumerate(names):
-        if role := role_of(name):
+        if (role := role_of(name)) and role not in settled and index not in named:
             candidates[role].append(index)
-    roles = {}
     for role, indices in candidates.items():
         aliases = [alias.replace("_", "") for alias in ROLE_NAMES[role]]
         ranks = [aliases.index(key_of(names[index]).replace("_", "")) for index in indices]
         if ranks.count(min(ranks)) > 1:
             raise InputError(
-                f"The log has more than one {role} column: {abridge([names[index] for index in indices])}."
+                f"The log has more than one {role} column: {abridge([names[index] for index in indices])}. "
+                f"Choose one with --{role}-column."
             )
         roles[role] = indices[ranks.index(min(ranks))]
+    if "start" in roles and options.start_column is None:
+        could_be_a_time = key_of(names[roles["start"]]) == "episode_start" and not roles.keys().isdisjoint(FLAG_ROLES)
+        if "episode" in roles or could_be_a_time:
+            del roles["start"]
     return roles
 
 
+def find_unpacked(names: Sequence[str], options: ReadOptions) -> set[int]:
+    """The columns that are to be split into entries, should their cells hold several values."""
+
+    def called(wanted: Sequence[str | None]) -> set[int]:
+        keys = {key_of(name) for name in wanted if name is not None}
+        return {index for index, name in enumerate(names) if key_of(name) in keys}
+
+    if options.features is None:
+        wanted = set(_usual_features(names))
+    else:  # A name such as obs_2 asks for the column obs.
+        stems = [key_of(name).split("_") for name in options.features]
+        wanted = called(["_".join(words[:count]) for words in stems for count in range(1, len(words) + 1)])
+    successors = _successors([key_of(name) for name in names])
+    wanted |= {successors[index] for index in wanted if index in successors}
+    wanted |= {index for index, name in enumerate(names) if role_of(name) not in (None, "legal", "episode")}
+    wanted |= called([*options.next_features, *options.action_column, *(name for _, name, _ in _named_roles(options))])
+    whole = called([*options.categorical, options.legal_column, options.mask_column, options.episode_column])
+    whole |= {successors[index] for index in whole if index in successors}
+    return wanted - whole - called([options.probability, options.log_probability])
+
+
 def find_layout(names: Sequence[str], options: ReadOptions, *, plain: bool) -> Layout:
-    """`plain` says that the table is Outgrow's own, where even a column called "step" is just a feature."""
-    roles = find_roles(names)
-    if _absent_roles(names):
-        raise missing_roles(names)
+    """`plain` says that the format fixes every role, so that even a column called "step" is just a feature."""
+    roles = find_roles(names, options)
+    actions = positions(options.action_column, names, "--action-column")
+    if not (actions := actions or ([roles.pop("action")] if "action" in roles else _find_entries(names))):
+        raise missing_action(names)
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"The log has more than one column called {abridge(repeated)}.")
-    actions = [roles.pop("action")] if "action" in roles else _find_entries(names)
     if plain:
-        roles = {role: index for role, index in roles.items() if names[index] == role and role not in ("step", "done")}
+        named = {role for _, _, role in _named_roles(options)}
+        fixed = {role for role, index in roles.items() if names[index] == role and role not in ("step", "done")}
+        roles = {role: index for role, index in roles.items() if role in fixed | named}
     keys = [key_of(name) for name in names]
     successors = _successors(keys)
-    named = options.probability or options.log_probability
+    told = positions(options.next_features, names, "--next-features")
+    chance_name = options.probability or options.log_probability
     flag = "--probability" if options.probability else "--log-probability"
-    chances = None if named is None else _positions([named], names, flag)[0]
+    chances = None if chance_name is None else positions([chance_name], names, flag)[0]
     if (features := options.features) is None:
-        taken = {*successors.values(), *actions, chances}
-        chosen = _in_numeric_order(
-            [index for index, name in enumerate(names) if index not in taken and _is_feature(name)], keys
-        )
+        taken = {*successors.values(), *told, *roles.values(), *actions, chances}
+        chosen = _in_numeric_order([index for index in _usual_features(names) if index not in taken], keys)
     else:
-        chosen = list(dict.fromkeys(_positions(features, names, "--features")))
+        chosen = list(dict.fromkeys(positions(features, names, "--features")))
+    if options.start_column is None and roles.get("start") in chosen:
+        del roles["start"]
     for role, index in [*roles.items(), *(("action", index) for index in actions)]:
         if role != "step" and index in chosen:
             raise InputError(f'"{names[index]}" is the log\'s {role} column, so it cannot be a feature.')
     if not chosen:
         raise InputError(f"The log has no feature column among {abridge(names)}. Name the features with --features.")
+    if told and len(told) != len(chosen):
+        raise InputError(f"--next-features needs a column for each of {abridge([names[index] for index in chosen])}.")
+    successors.update(zip(chosen, told, strict=False))
+    if "reward" not in roles and not plain:
+        _check_rewardless(names, options)
     used = {*chosen, *actions, *roles.values(), chances}
     complete = not plain and all(index in successors and successors[index] not in used for index in chosen)
     next_features = [successors[index] for index in chosen] if complete else []
     used.update(next_features)
     left_out = [index for index in range(len(names)) if index not in used]
     clocks = [] if "step" in roles or plain else [index for index in left_out if _CLOCK.fullmatch(keys[index])]
-    labelled = set(_positions(options.categorical, names, "--categorical"))
+    labelled = set(positions(options.categorical, names, "--categorical"))
     labelled.update(successors[index] for index in chosen if complete and index in labelled)
     logarithms = options.log_probability is not None
     if chances is None:
@@ -184,12 +256,33 @@ def find_layout(names: Sequence[str], options: ReadOptions, *, plain: bool) -> L
     return Layout(roles, actions, chosen, next_features, labelled, clocks, left_out, chances, logarithms)
 
 
+def _check_rewardless(names: Sequence[str], options: ReadOptions) -> None:
+    """A reward under another name would pass for a feature, and the log for one without rewards."""
+    if options.rewardless or options.step_reward is not None:
+        return
+    suspects = [name for name in names if _LIKE_A_REWARD.fullmatch(key_of(name))]
+    if suspects or options.cumulative or options.reward_on_next_row:
+        raise InputError(
+            f"The log has no reward column by a usual name. If it is among {abridge(suspects or names)}, pass "
+            "--reward-column or --cost-column, with --cumulative for a running total. If not, pass --rewardless."
+        )
+
+
 def _find_entries(names: Sequence[str]) -> list[int]:
     entries: dict[int, int] = {}
     for index, name in enumerate(names):
         if (number := entry_number(name)) is not None and entries.setdefault(number, index) != index:
             raise InputError(f'The columns "{names[entries[number]]}" and "{name}" name the same entry of the action.')
     return [entries[number] for number in sorted(entries)]
+
+
+def _usual_features(names: Sequence[str]) -> list[int]:
+    from_rllib = "eps_id" in names
+    return [
+        index
+        for index, name in enumerate(names)
+        if _is_feature(name) and not (from_rllib and _RLLIB_BOOKKEEPING.fullmatch(name))
+    ]
 
 
 def _is_feature(name: str) -> bool:
@@ -201,13 +294,16 @@ def _is_feature(name: str) -> bool:
 
 def _successors(keys: Sequence[str]) -> dict[int, int]:
     """For each column that has one, the column with its value at the next step."""
-    positions = {key: index for index, key in enumerate(keys)}
-    return {
-        index: positions[name]
-        for index, key in enumerate(keys)
-        for name in (f"new_{key}", re.sub(r"_(\d+)$", r"_next_\1", key), f"{key}_next", f"next_{key}")
-        if name != key and name in positions
-    }
+    places = {key: index for index, key in enumerate(keys)}
+    successors = {}
+    for index, key in enumerate(keys):
+        stem, _, number = key.rpartition("_")
+        names = [f"new_{key}"]
+        for word in ("tp1", "next"):
+            names += [f"{stem}_{word}_{number}"] * number.isdigit() + [f"{key}_{word}"]
+        if found := [places[name] for name in (*names, f"next_{key}") if name in places]:
+            successors[index] = found[-1]
+    return successors
 
 
 def _in_numeric_order(columns: Sequence[int], keys: Sequence[str]) -> list[int]:
@@ -222,10 +318,12 @@ def _in_numeric_order(columns: Sequence[int], keys: Sequence[str]) -> list[int]:
     return [moves[index] for index in columns]
 
 
-def _positions(wanted: Sequence[str], names: Sequence[str], option: str) -> list[int]:
-    positions = {name.casefold(): index for index, name in enumerate(names)}
-    positions |= {name: index for index, name in enumerate(names)}
-    found = [positions.get(name, positions.get(name.strip().casefold(), -1)) for name in wanted]
+def positions(wanted: Sequence[str], names: Sequence[str], option: str) -> list[int]:
+    if not wanted:
+        return []
+    places = {name.casefold(): index for index, name in enumerate(names)}
+    places |= {name: index for index, name in enumerate(names)}
+    found = [places.get(name, places.get(name.strip().casefold(), -1)) for name in wanted]
     if -1 in found:
         raise InputError(f'{option} names "{wanted[found.index(-1)]}", but the columns are: {abridge(names)}.')
     return found

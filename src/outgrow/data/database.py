@@ -5,7 +5,8 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,13 @@ class Database:
     connection: DuckDBPyConnection
     folder: Path
     """Files pass through here under fixed names, because DuckDB would take a user's path as a glob or a URL."""
+    _numbers: Iterator[int] = field(default_factory=count)
+
+    def new_name(self) -> str:
+        return f"scratch{next(self._numbers)}"
+
+    def new_file(self) -> Path:
+        return self.folder / self.new_name()
 
 
 @contextmanager

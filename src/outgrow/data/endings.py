@@ -4,21 +4,33 @@ from __future__ import annotations
 
 import numpy as np
 
+from outgrow.core.errors import InputError
+from outgrow.data.columns import FLAG_ROLES
 from outgrow.data.episodes import Episodes
 from outgrow.data.log import Ending
 
 
-def find_endings(episodes: Episodes) -> tuple[np.ndarray, list[str]]:
+def find_endings(episodes: Episodes, time_limit: int | None) -> tuple[np.ndarray, list[str]]:
     """Each episode's `Ending`, and notes on what had to be inferred."""
     flags, never = episodes.flags, np.zeros(len(episodes.lengths), bool)
-    terminated, truncated, done = (flags.get(role, never) for role in ("terminated", "truncated", "done"))
-    at_limit = _at_time_limit(episodes.lengths)
-    limit = f"at the longest length, {episodes.lengths.max():,} steps"
+    lengths = episodes.lengths + episodes.lost_first_step
+    at_limit = _at_time_limit(lengths) if time_limit is None else lengths == time_limit
+    if time_limit and lengths.max() > time_limit:
+        raise InputError(f"--time-limit is {time_limit:,}, but an episode has {lengths.max():,} steps.")
+    if time_limit and flags.keys() == {"terminated"} and flags["terminated"][at_limit].all():
+        flags = {"done": flags["terminated"]}
+    terminated, truncated, done = (flags.get(role, never) for role in FLAG_ROLES)
+    limit = f"at the longest length, {lengths.max():,} steps"
     notes = []
     if "terminated" in flags:
         truncated = truncated | done
         if len(flags) == 1 and (truncated := at_limit & ~terminated).any():
             notes.append(f"{_count(truncated)} stopped without a flag {limit}: read as a time limit.")
+        elif len(flags) == 1 and 1 < at_limit.sum() < len(at_limit):
+            notes.append(
+                f"{_count(at_limit)} are flagged terminal {limit}. If a time limit stopped them, "
+                f"pass --time-limit {lengths.max()}."
+            )
     elif "truncated" in flags:
         # With no other flag, only the last episode can be one that the recording cut short.
         ended = done if "done" in flags else np.arange(len(never)) < len(never) - 1
@@ -34,9 +46,13 @@ def find_endings(episodes: Episodes) -> tuple[np.ndarray, list[str]]:
             notes.append(
                 f"{cause} {_count(truncated)} stopped {limit}: read as a time limit. "
                 f"{_count(terminated)} ended sooner: read as terminal."
+                + " If there was no limit, pass --time-limit 0."
+                * (time_limit is None)
             )
-        else:
+        elif time_limit is None:
             notes.append(f"{cause} The lengths show no time limit, so every end was read as terminal.")
+    if time_limit:
+        truncated = truncated | at_limit
     endings = np.select([terminated, truncated], [Ending.TERMINATED, Ending.TRUNCATED], Ending.UNFINISHED)
     if (unfinished := endings == Ending.UNFINISHED).any():
         notes.append(f"{_count(unfinished)} had no recorded end: used for learning, but not for the teacher's return.")

@@ -3,118 +3,157 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from outgrow.core.errors import InputError
-from outgrow.data.cells import is_missing, read_clock, read_flags, read_labels, read_numbers
+from outgrow.core.read_options import ReadOptions
+from outgrow.data.cells import is_missing, read_clock, read_flags, read_numbers
+from outgrow.data.columns import FLAG_ROLES, Layout
+from outgrow.data.conditions import Condition
+from outgrow.data.grouping import Marks, count_before, group_rows
 from outgrow.data.table import LARGEST_EXACT, Column
-
-FLAG_ROLES = ("terminated", "truncated", "done")
 
 
 @dataclass(frozen=True)
 class Episodes:
     rows: np.ndarray
-    """The table's row for each step, one episode after another."""
+    """The table's row for each step's action, one episode after another."""
+    state_rows: np.ndarray
+    """The row with the state that each action was taken in."""
     lengths: np.ndarray
     closing_rows: np.ndarray
-    """For each episode, the row after its last step that has a state and no action, or -1."""
+    """For each episode, the row with the state after its last step, or -1."""
     flags: dict[str, np.ndarray]
     """For each flag column by role, whether it is set at each episode's end."""
+    lost_first_step: np.ndarray
+    """For each episode, whether it began with an action whose state was not logged."""
+    dropped_rows: int
 
-    @property
+    @cached_property
     def last_steps(self) -> np.ndarray:
         return np.cumsum(self.lengths) - 1
 
+    @cached_property
+    def first_steps(self) -> np.ndarray:
+        return self.last_steps + 1 - self.lengths
+
+    @cached_property
+    def all_states(self) -> np.ndarray:
+        """The rows of each step's state, and then those of the final states."""
+        closing = self.closing_rows[self.closing_rows >= 0]
+        return np.append(self.state_rows, closing) if len(closing) else self.state_rows
+
 
 def find_episodes(
-    actions: Sequence[Column], roles: Mapping[str, Column], clocks: Sequence[Column], *, reward_on_next_row: bool
+    columns: Mapping[int, Column], layout: Layout, ending: Condition | None, seams: Sequence[int], options: ReadOptions
 ) -> Episodes:
-    closing = np.logical_and.reduce([is_missing(column) for column in (*actions, roles["reward"])])
-    if reward_on_next_row:
-        closing |= np.logical_and.reduce([column.blank for column in actions])
-    flags = {role: read_flags(roles[role], closing) for role in FLAG_ROLES if role in roles}
-    flagged = np.logical_or.reduce([np.zeros_like(closing), *flags.values()])
-    if "episode" in roles:
-        groups = _group_by_id(roles["episode"], flagged, closing, verifiable=bool(flags) or "step" in roles)
-    elif flags:
-        groups = _count_before(_ends(flagged, closing))
-    else:
-        raise InputError("The log does not say where episodes end. Add an episode column, or terminated and truncated.")
-
+    roles = {role: columns[index] for role, index in layout.roles.items()}
+    actions = [columns[index] for index in layout.actions]
+    idle = _idle_rows(actions, roles.get("reward"), options)
+    closing = np.zeros_like(idle) if options.state_after_action else idle
+    flags = {role: read_flags(roles[role], idle) for role in FLAG_ROLES if role in roles}
+    passed = None if ending is None else ending.passes(columns[ending.column])
+    flagged = np.logical_or.reduce(list(flags.values())) if flags else None
+    if flagged is None and roles.keys().isdisjoint(("episode", "start", "step")) and not seams:
+        flagged = passed
     steps = _read_steps(roles["step"], closing) if "step" in roles else None
+    groups = group_rows(
+        roles, Marks(closing, flagged, steps, seams, options.shards, bool(layout.next_features)), actions[0]
+    )
     # Without ids, a step number that falls back may be a new episode whose flag is missing, so nothing is moved.
-    order = np.lexsort((steps, groups)) if steps is not None and "episode" in roles else np.argsort(groups, stable=True)
-    last = np.append(np.diff(groups[order]) != 0, True)
-    alone = last & np.append(True, last[:-1])
+    order, last = _sort(groups, steps if "episode" in roles else None)
+    del groups
+    if ending is not None and passed is not None:
+        order, last = _cut_after(passed, order, last)
+        if ending.column not in (layout.roles.get(role) for role in FLAG_ROLES):
+            flags["terminated"] = flags.get("terminated", passed) | passed
+        if ending.column in layout.features and not options.state_after_action:
+            closing = closing | passed  # The state that passes is the final one, so no action follows it.
+    closes = closing[order]
     actions[0].refuse(
-        order[closing[order] & (~last | alone)], "is not an action. Only the row that closes an episode has none."
+        order[closes & (~last | np.append(True, last[:-1]))],
+        "is not an action. Only the row that closes an episode has none, and a step must come before it. "
+        "If each row's state follows its action, pass --state-after-action.",
     )
 
-    stepping = ~closing[order]
-    rows, final_rows = order[stepping], order[last]
-    lengths = np.bincount(_count_before(last)[stepping])
+    final_rows, rows = order[last], order[~closes] if closes.any() else order
+    lengths = np.diff(np.flatnonzero(last), prepend=-1) - closing[final_rows]
     inner = np.ones(len(rows), bool)
     inner[np.cumsum(lengths) - 1] = False
     if steps is not None:
         _check_steps(roles["step"], steps[rows], rows, inner)
-    for clock in clocks:
+    for clock in (columns[index] for index in layout.clocks):
         times = read_clock(clock)[rows]
         clock.refuse(
             rows[1:][inner[:-1] & (times[1:] < times[:-1])],
             "is earlier than the row before it in its episode. Sort the rows, or add a step column. "
             "If the column is not a time, list it in --features.",
         )
-    for role, values in flags.items():
+    for role in flags.keys() & roles.keys():
         roles[role].refuse(
-            rows[inner & values[rows]],
-            "ends an episode, but later rows have the same episode id. Remove rows that run on past the end, "
-            "give each episode its own id, or remove the episode column so that the flags alone divide the log.",
+            rows[inner & flags[role][rows]],
+            "ends an episode, but later rows have the same episode id. Give each episode its own id, or remove the "
+            "episode column so that the flags alone divide the log. To drop rows that run on past the end, "
+            f'pass --ends-when "{roles[role].name}==1".'
+            + " For files with ids of their own, pass --shards separate."
+            * bool(seams),
         )
-    return Episodes(
-        rows,
-        lengths.astype(np.int64),
-        np.where(closing[final_rows], final_rows, -1),
-        {role: values[rows[~inner]] | values[final_rows] for role, values in flags.items()},
+    ends = {role: values[rows[~inner]] | values[final_rows] for role, values in flags.items()}
+    closing_rows, none = np.where(closing[final_rows], final_rows, -1), np.zeros(len(lengths), bool)
+    episodes = Episodes(rows, rows, lengths.astype(np.int64), closing_rows, ends, none, len(idle) - len(order))
+    return _pair_with_state_before(episodes, idle, actions[0]) if options.state_after_action else episodes
+
+
+def _idle_rows(actions: Sequence[Column], reward: Column | None, options: ReadOptions) -> np.ndarray:
+    """Rows that hold only a state. A word such as "none" may be an action, so it counts only without a reward."""
+    idle = np.logical_and.reduce([column.blank for column in actions])
+    if reward is None:
+        return idle
+    unpaid = np.logical_and.reduce([is_missing(column) for column in (*actions, reward)])
+    return unpaid | idle if options.reward_on_next_row or options.state_after_action or options.cumulative else unpaid
+
+
+def _sort(groups: np.ndarray, steps: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The rows in order, and whether each is its episode's last."""
+    rising = groups[1:] > groups[:-1]
+    follows = groups[1:] == groups[:-1]
+    if (rising | (follows if steps is None else follows & (steps[1:] >= steps[:-1]))).all():
+        return np.arange(len(groups)), np.append(rising, True)
+    order = np.argsort(groups, stable=True) if steps is None else np.lexsort((steps, groups))
+    return order, np.append(np.diff(groups[order]) != 0, True)
+
+
+def _cut_after(passed: np.ndarray, order: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Drop the rows that follow each episode's first to have passed."""
+    passes = passed[order]
+    earlier = count_before(passes)
+    kept = earlier == earlier[np.append(True, last[:-1])][count_before(last)]
+    return order[kept], (last | passes)[kept]
+
+
+def _pair_with_state_before(episodes: Episodes, idle: np.ndarray, action: Column) -> Episodes:
+    rows, firsts, lasts = episodes.rows, episodes.first_steps, episodes.last_steps
+    action.refuse(
+        rows[firsts[episodes.lengths == 1]],
+        "is alone in its episode, so with --state-after-action there is no state to pair it with. "
+        "Open each episode with a row that has its first state and no action.",
+    )
+    return replace(
+        episodes,
+        rows=np.delete(rows, firsts),
+        state_rows=np.delete(rows, lasts),
+        lengths=episodes.lengths - 1,
+        closing_rows=rows[lasts],
+        lost_first_step=~idle[rows[firsts]],
     )
 
 
-def _count_before(marks: np.ndarray) -> np.ndarray:
-    return np.cumsum(marks) - marks
-
-
-def _ends(flagged: np.ndarray, closing: np.ndarray) -> np.ndarray:
-    """Rows at which the flags end an episode. A closing row takes over the flag of the step before it."""
-    handed_on = flagged & ~closing & np.append(closing[1:], False)
-    return (flagged & ~handed_on) | np.append(False, handed_on[:-1])
-
-
-def _group_by_id(column: Column, flagged: np.ndarray, closing: np.ndarray, *, verifiable: bool) -> np.ndarray:
-    """A number for each row's episode, rising in the order that episodes will have."""
-    if 2 * (wordy := np.isnan(column.numbers)).sum() <= len(wordy):
-        column.refuse(np.flatnonzero(wordy), "is not a number, unlike the other episode ids.")
-    labels, ids = read_labels(column, np.arange(len(flagged)))
-    changes = np.append(np.diff(ids) != 0, False)
-    runs = _count_before(changes)
-    # Logs that were joined end to end use their ids again, which is safe to follow if each run ends properly.
-    if runs[-1] + 1 == len(labels) or (_ends(flagged, closing) | closing)[changes].all():
-        return runs
-    if not verifiable:
-        starts = np.append(0, np.flatnonzero(changes) + 1)
-        column.refuse(
-            np.delete(starts, np.unique(ids[starts], return_index=True)[1]),
-            "comes back after other episodes, and may be the same episode or a new one. "
-            "Add a step column or end flags, or sort the rows by episode.",
-        )
-    return ids
-
-
 def _read_steps(column: Column, closing: np.ndarray) -> np.ndarray:
-    steps, rows = np.full(len(closing), np.inf), np.flatnonzero(~(closing & is_missing(column)))
-    steps[rows] = read_numbers(column, rows, largest=LARGEST_EXACT)
-    return steps
+    unnumbered = closing & is_missing(column)
+    read_numbers(column, np.flatnonzero(~unnumbered), largest=LARGEST_EXACT)
+    return np.where(unnumbered, np.inf, column.numbers)
 
 
 def _check_steps(column: Column, steps: np.ndarray, rows: np.ndarray, inner: np.ndarray) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from outgrow.core.errors import InputError
@@ -11,13 +13,15 @@ from outgrow.data.episodes import Episodes
 from outgrow.data.limits import MOST_CATEGORIES, check_limit
 from outgrow.data.table import Column
 
+_BLOCK_ROWS = 8192
+
 
 def read_feature(
     column: Column, successor: Column | None, episodes: Episodes, *, categorical: bool
 ) -> tuple[Feature, np.ndarray, np.ndarray]:
     """The feature, its value at each step, and its final value in each episode (NaN if not recorded)."""
     steps, closed = len(episodes.rows), episodes.closing_rows >= 0
-    parts = [(column, np.append(episodes.rows, episodes.closing_rows[closed]))]
+    parts = [(column, episodes.all_states)]
     recorded = np.ones(steps, bool)
     if successor is not None:
         # Many loggers leave the next state empty once an episode is over.
@@ -43,7 +47,25 @@ def read_feature(
         )
         finals = following[episodes.last_steps]
     finals[closed] = values[0][steps:]
-    return feature, values[0][:steps], finals
+    return feature, values[0][:steps].astype(np.float32, copy=False), finals
+
+
+def side_by_side(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """As `np.stack(columns, axis=1)`, in blocks of rows that stay in the cache."""
+    matrix = np.empty((len(columns[0]), len(columns)), np.float32)
+    for start in range(0, len(matrix), _BLOCK_ROWS):
+        block = matrix[start : start + _BLOCK_ROWS]
+        for place, values in enumerate(columns):
+            block[:, place] = values[start : start + _BLOCK_ROWS]
+    return matrix
+
+
+def counter_note(name: str, values: np.ndarray, episodes: Episodes) -> list[str]:
+    """A saved index under a name of its own would otherwise become a feature unnoticed."""
+    counts = len(episodes.lengths) > 2 and len(values) >= 50 and values[-1] - values[0] == len(values) - 1
+    if counts and (np.diff(values) == 1).all():
+        return [f'Feature "{name}" only counts the rows. If it is an index, leave it out with --features.']
+    return []
 
 
 def _read_categories(parts: list[tuple[Column, np.ndarray]]) -> tuple[Feature, list[np.ndarray]]:

@@ -5,12 +5,15 @@ from __future__ import annotations
 from outgrow.core.errors import InputError
 
 MOST_COLUMNS = 10_000
+MOST_ENTRIES = 200_000
 MOST_CATEGORIES = 100_000
 MOST_ACTIONS = 10_000
 MOST_CELLS = 1_000_000_000
+MOST_ARRAY_BYTES = 8_000_000_000
 MOST_TEXT_BYTES = 2_000_000_000
 MOST_LINE_BYTES = 2_000_000
 MOST_TITLE_LINES = 100
+MOST_FILES = 100_000
 LARGEST_NUMBER = 1e15
 """Leaves room to square a value and sum a batch of squares in float32."""
 

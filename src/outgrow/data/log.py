@@ -45,6 +45,8 @@ class Log:
     """What the reader inferred or left out, in sentences for the user."""
     probabilities: np.ndarray | None = None
     """float32 [steps], in (0, 1]: the chance that the teacher gave the action that it took. Discrete actions only."""
+    rewarded: bool = True
+    """False if no rewards were recorded. `rewards` are then zeros, and the returns say nothing of the teacher."""
 
     @property
     def steps(self) -> int:

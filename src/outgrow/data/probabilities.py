@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from outgrow.core.errors import InputError
 from outgrow.core.spec import Label
-from outgrow.data.cells import read_numbers, read_vectors
+from outgrow.data.cells import read_numbers
 from outgrow.data.table import Column
 
 _ROUNDING = 1e-6
@@ -16,10 +16,17 @@ _SMALLEST = np.finfo(np.float32).tiny
 
 
 def read_probabilities(
-    column: Column, rows: np.ndarray, names: Sequence[Label], actions: np.ndarray, *, logarithms: bool, named: bool
+    fetch: Callable[[], Column],
+    rows: np.ndarray,
+    names: Sequence[Label],
+    actions: np.ndarray,
+    *,
+    logarithms: bool,
+    named: bool,
 ) -> tuple[np.ndarray | None, list[str]]:
     """The chances, and notes. A column that the user has `named` must be right; any other may be left out."""
     try:
+        column = fetch()
         chances, notes = _read(column, rows, names, actions, logarithms)
     except InputError as error:
         if named:
@@ -34,8 +41,8 @@ def read_probabilities(
 def _read(
     column: Column, rows: np.ndarray, names: Sequence[Label], actions: np.ndarray, logarithms: bool
 ) -> tuple[np.ndarray, list[str]]:
-    single = not np.isnan(column.numbers[rows[0]])
-    values = read_numbers(column, rows)[:, None] if single else read_vectors(column, rows)
+    values = read_numbers(column, rows)[:, None] if column.numbers.ndim == 1 else column.numbers[rows]
+    values = values.astype(np.float64)
     if logarithms:
         values = np.exp(np.minimum(values, 1))
     kind = "the logarithm of a probability" if logarithms else "a probability"
@@ -54,14 +61,14 @@ def _read(
 
 
 def _places(column: Column, names: Sequence[Label], width: int) -> np.ndarray:
-    """Each action's entry in a vector of chances."""
+    """Each action's entry in a vector that has one for every action."""
     if all(isinstance(name, int) and 0 <= name < width for name in names):
         return np.array(names)
     if len(names) == width and not isinstance(names[0], str):
         return np.arange(width)
     raise InputError(
         f'Nothing says which action each of the {width} entries in column "{column.name}" belongs to. '
-        "Log the chance of the action taken, or number the actions from 0."
+        "Number the actions from 0, or log only the chance of the action taken."
     )
 
 

@@ -1,19 +1,25 @@
-"""A table of any format, and the query that brings its columns into arrays."""
+"""A table of any format, and one of its columns once it is in memory."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from outgrow.core.errors import InputError
-from outgrow.data.database import Database
+
+if TYPE_CHECKING:
+    from outgrow.data.database import Database
+    from outgrow.data.log import Log
 
 LARGEST_EXACT = 2.0**53
 """From here on, float64 merges neighbouring whole numbers."""
-_PEEKED_ROWS = 32
+MISSING_WORDS = ("", "nan", "na", "n/a", "<na>", "null", "none")
 
 
 def name_row(row: int) -> str:
@@ -29,97 +35,98 @@ def _unpad(cell: str) -> str:
 class Column:
     name: str
     numbers: np.ndarray
-    """float64, NaN where a cell is not a number."""
-    text: np.ndarray | None
-    """The cells as written. Absent when `numbers` says everything."""
+    """float32 or float64, NaN where a cell is not a number. A column of vectors has a second axis."""
+    text: tuple[list[str], np.ndarray] | None
+    """The distinct cells as written, and each row's index among them. Absent when `numbers` says everything."""
     verbatim: bool
     """Whether the text is known to be labels, to be taken letter for letter."""
     locate: Callable[[int], str]
 
     @cached_property
     def words(self) -> tuple[list[str], np.ndarray]:
-        """The distinct cells of `text`, and each row's index among them."""
-        cells = [] if self.text is None else self.text.tolist()
-        distinct = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
-        codes = np.fromiter(map(distinct.__getitem__, cells), np.int64, len(cells))
-        return [cell if self.verbatim else _unpad(cell) for cell in distinct], codes
+        """`text` without padding."""
+        assert self.text is not None
+        return self.text if self.verbatim else (list(map(_unpad, self.text[0])), self.text[1])
 
     @cached_property
     def blank(self) -> np.ndarray:
         if self.text is None:
-            return np.isnan(self.numbers)
+            return np.isnan(self.numbers) if self.numbers.ndim == 1 else np.isnan(self.numbers).all(axis=1)
         words, codes = self.words
         return np.array([not (word or self.verbatim) for word in words], bool)[codes]
 
     def show(self, row: int) -> str:
         if self.blank[row]:
             return "an empty cell or NaN"
-        return f"{self.numbers[row]:.12g}" if self.text is None else repr(self.text[row][:60])
+        if self.text is not None:
+            return repr(self.text[0][self.text[1][row]][:60])
+        return str(self.numbers[row]).removesuffix(".0")[:60]
 
     def refuse(self, rows: np.ndarray, problem: str) -> None:
         """Raise about the first of `rows`, if there is one."""
         if len(rows):
             row = int(rows.min())
-            raise InputError(f'In {self.locate(row)}, column "{self.name}": {self.show(row)} {problem}')
+            raise bad_cell(self.locate(row), self.name, self.show(row), problem)
 
 
-@dataclass(frozen=True)
-class Table:
-    """Columns are called c0, c1 and so on in SQL, so that no name from a file is ever part of a query."""
+def bad_cell(place: str, column: str, shown: str, problem: str) -> InputError:
+    return InputError(f'In {place}, column "{column}": {shown} {problem}')
 
-    database: Database
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """Where a column's cells are. No name from a file is ever part of a query."""
+
+    cells: str | np.ndarray
+    """SQL, or numbers that are in memory already. Vectors have a second axis."""
+    kind: Literal["text", "number", "vector"] = "text"
+
+    @property
+    def as_text(self) -> str:
+        assert isinstance(self.cells, str)
+        return f"to_json({self.cells})::VARCHAR" if self.kind == "vector" else f"{self.cells}::VARCHAR"
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Some rows, few enough that a query's result for them is small beside the log."""
+
     relation: str
+    fields: Sequence[Field]
+    locate: Callable[[int], str] | None = None
+    """Words a row of the file that this part opens. None if the part continues a file."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    database: Database
     names: Sequence[str]
-    numeric: Collection[int] = ()
-    """The columns that the format stores as numbers. The others are text."""
-    locate: Callable[[int], str] = name_row
+    parts: Sequence[Part]
     categorical: Sequence[str] = ()
     """The columns that the format itself marks as labels."""
     features: Sequence[str] | None = None
-    """Known only for Outgrow's own files, in which nothing has to be guessed."""
+    """Known only for formats in which nothing has to be guessed."""
     may_hold: str = ",_"
     """Which of comma and underscore can be inside a cell. Ruling one out saves looking for it."""
     suggests_decimal_commas: bool = False
+    first_action: int | None = None
+    """If the format says that the column "action_mask" is binding: the action of its first entry."""
+    notes: Sequence[str] = ()
+    restore: Callable[[Log], Log] | None = None
+    """Puts back what the format records and a table cannot."""
+    diagnose: Callable[[], None] | None = None
+    """After a query has failed, raises a better message if this table is the cause."""
 
-    def fetch(self, wanted: Sequence[int], *, as_text: Collection[int], decimal_comma: bool) -> dict[int, Column]:
-        """Read columns as numbers, and also as text where numbers would lose something."""
-        numbers = {f"n{index}": self._number(index, decimal_comma) for index in wanted}
-        # A look at the first rows usually saves a second pass over the file.
-        peeked = self._select(numbers, f"LIMIT {_PEEKED_ROWS}")
-        early = [index for index in wanted if self._needs_text(index, peeked, as_text)]
-        arrays = self._select(numbers | self._texts(early))
-        late = [index for index in wanted if f"t{index}" not in arrays and self._needs_text(index, arrays, as_text)]
-        if late:
-            arrays |= self._select(self._texts(late))
-        return {index: self._column(index, arrays.pop(f"n{index}"), arrays.get(f"t{index}")) for index in wanted}
+    def file_starts(self, sizes: Sequence[int]) -> list[int]:
+        """The first row of each file, given how many rows the parts have."""
+        starts = accumulate(sizes, initial=0)
+        return [start for start, part in zip(starts, self.parts, strict=False) if part.locate]
 
-    def _number(self, index: int, decimal_comma: bool) -> str:
-        """SQL for a cell's number, or NULL."""
-        cell = f"c{index}"
-        if index in self.numeric:
-            return f"{cell}::DOUBLE"
-        if decimal_comma:
-            cell = f"replace(replace({cell}, '.', '?'), ',', '.')"
-        if "_" in self.may_hold:
-            cell = f"replace({cell}, '_', '?')"  # DuckDB would read the label 3_4 as the number 34.
-        # DuckDB 2.0 moves the cast of a bare column into its CSV scanner, where a failed one is an error.
-        return f"try_cast(coalesce({cell}, '') AS DOUBLE)"
+    def locator(self, sizes: Sequence[int]) -> Callable[[int], str]:
+        starts, locators = self.file_starts(sizes), [part.locate for part in self.parts if part.locate]
 
-    def _needs_text(self, index: int, arrays: Mapping[str, np.ndarray], as_text: Collection[int]) -> bool:
-        sizes = np.abs(np.ma.filled(arrays[f"n{index}"], np.nan))
-        if index in self.numeric:
-            return bool((sizes >= LARGEST_EXACT).any())
-        return index in as_text or not (sizes < LARGEST_EXACT).all()
+        def locate(row: int) -> str:
+            file = bisect_right(starts, row) - 1
+            return locators[file](row - starts[file])
 
-    def _texts(self, indices: Sequence[int]) -> dict[str, str]:
-        return {f"t{index}": f"coalesce(c{index}::VARCHAR, '')" for index in indices}
-
-    def _select(self, expressions: Mapping[str, str], limit: str = "") -> dict[str, np.ndarray]:
-        selected = ", ".join(f"{expression} AS {alias}" for alias, expression in expressions.items())
-        arrays = self.database.connection.execute(f"SELECT {selected} FROM {self.relation} {limit}").fetchnumpy()
-        return {alias: np.asanyarray(array) for alias, array in arrays.items()}
-
-    def _column(self, index: int, fetched: np.ndarray, text: np.ndarray | None) -> Column:
-        numbers = np.ma.filled(fetched, np.nan)
-        verbatim = self.features is not None and index not in self.numeric
-        return Column(self.names[index], numbers, text, verbatim, self.locate)
+        return locate

@@ -13,13 +13,14 @@ import numpy as np
 from outgrow.core.errors import InputError
 from outgrow.core.spec import UNSEEN, Label
 from outgrow.core.storage import PathLike, atomic_write
-from outgrow.data.actions import is_one_hot
+from outgrow.data.actions import is_one_hot, spell_masks
 from outgrow.data.archive import ARCHIVE_ENDING, check_log, save_archive
 from outgrow.data.columns import entry_number, role_of
 from outgrow.data.database import literal, open_database
+from outgrow.data.formats.minari_writing import check_minari, write_minari
+from outgrow.data.formats.parquet import METADATA_KEY, TABLE_VERSION
 from outgrow.data.limits import MOST_COLUMNS, check_limit
 from outgrow.data.log import Ending, Log
-from outgrow.data.sources import METADATA_KEY, TABLE_VERSION
 
 _TEXT_FORMATS = {
     ".csv": "FORMAT csv",
@@ -33,25 +34,31 @@ _SPOILED_IN_TEXT = re.compile(r"\A(\Z|[=+\-@\s])|\s\Z|[\x00-\x1f]")
 """Text that a spreadsheet would run as a formula, or that reading would trim or change."""
 
 
-def check_log_path(path: PathLike) -> str:
+def check_log_path(path: PathLike, minari: str | None = None) -> str:
     """Refuse a path that `write_log` could not use, and return its ending."""
-    if Path(path).is_dir():
+    if minari is None and Path(path).is_dir():
         raise InputError(f"{path} is a folder. A log needs a file name, such as log.csv.")
     if not (parent := next(parent for parent in Path(path).absolute().parents if parent.exists())).is_dir():
         raise InputError(f"Cannot write {path}, because {parent} is not a folder.")
+    if minari is not None:
+        check_minari(Path(path), minari)
+        return ""
     for ending in LOG_ENDINGS:
         if Path(path).name.lower().endswith(ending):
             return ending
     raise InputError(f"Cannot tell the format of {path}. End the name with one of {', '.join(LOG_ENDINGS)}.")
 
 
-def write_log(log: Log, path: PathLike) -> None:
-    """Save a log in the format that its name ends with.
+def write_log(log: Log, path: PathLike, *, minari: str | None = None) -> None:
+    """Save a log in the format that its name ends with, or as a Minari dataset stored as "hdf5", "arrow" or "parquet".
 
     Only .safetensors keeps everything. The tables have the plain layout, which holds no final observations.
     """
-    ending = check_log_path(path)
+    ending = check_log_path(path, minari)
     check_log(log)
+    if minari is not None:
+        write_minari(log, Path(path), minari)
+        return
     if ending == ARCHIVE_ENDING:
         save_archive(log, Path(path))
         return
@@ -69,7 +76,7 @@ def _check_fits_table(log: Log, *, text: bool) -> None:
     if text and continuous and is_one_hot(log.actions):
         raise InputError(f"In a text table, these continuous actions would look like a one-hot coding. {advice}")
     for name in names:
-        reserved = role_of(name) not in (None, "step") or (continuous and entry_number(name) is not None)
+        reserved = role_of(name) not in (None, "step", "start") or (continuous and entry_number(name) is not None)
         # DuckDB would rename one of two columns that differ only in case.
         if reserved or name.lower() in seen or not name or "\0" in name:
             raise InputError(f"A table cannot have a feature called {name!r}. Rename it, or use {ARCHIVE_ENDING}.")
@@ -112,17 +119,15 @@ def _plain_columns(log: Log, *, text: bool) -> dict[str, np.ndarray]:
         columns |= {f"action_{index}": _numbers(values, text) for index, values in enumerate(log.actions.T)}
     else:
         columns["action"] = _labels(log.spec.actions)[log.actions]
-    columns["reward"] = _numbers(log.rewards, text)
+    if log.rewarded:
+        columns["reward"] = _numbers(log.rewards, text)
     for ending in (Ending.TERMINATED, Ending.TRUNCATED):
         flags = columns[ending.name.lower()] = np.zeros(log.steps, np.int8 if text else bool)
         flags[log.last_rows] = log.endings == ending
     if log.probabilities is not None:
         columns[_PROBABILITY] = _numbers(log.probabilities, text)
     if log.legal is not None:
-        packed = np.ascontiguousarray(np.packbits(log.legal, axis=1))
-        _, firsts, which = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
-        actions = np.array(log.spec.actions, object)
-        lists = [json.dumps(actions[mask].tolist(), ensure_ascii=False) for mask in log.legal[firsts]]
+        lists, which = spell_masks(log.legal, log.spec.actions)
         columns["legal"] = _labels(lists)[which]
     return columns
 

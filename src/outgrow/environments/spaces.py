@@ -47,9 +47,7 @@ def _leaves(space: spaces.Space, path: Path) -> Iterator[tuple[Path, Any]]:
 
 
 def _features(path: Path, space: Any) -> Iterator[Feature]:
-    stem = "_".join(map(str, path if path and isinstance(path[0], str) else ("obs", *path)))
-    count = math.prod(space.shape)
-    names = [f"{stem}_{index}" for index in range(count)] if space.shape else [stem if path else "state"]
+    names = Part(path, space.shape).names
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
         for name, start, size in zip(names, np.ravel(space.start), np.ravel(sizes), strict=True):

@@ -1,0 +1,214 @@
+"""The one path from a table to episodes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from outgrow.core.errors import InputError
+from outgrow.core.read_options import ReadOptions
+from outgrow.core.spec import Feature, Label, Spec, abridge
+from outgrow.core.storage import check_version
+from outgrow.data.actions import is_continuous, mask_as_lists, read_continuous, read_discrete
+from outgrow.data.cells import holds_moments, read_numbers, twin_note
+from outgrow.data.columns import FLAG_ROLES, Layout, entry_number, find_layout, role_of
+from outgrow.data.conditions import Condition
+from outgrow.data.decimal_mark import has_decimal_commas
+from outgrow.data.endings import find_endings
+from outgrow.data.episodes import Episodes, find_episodes
+from outgrow.data.features import counter_note, read_feature, side_by_side
+from outgrow.data.fetching import Wants, fetch
+from outgrow.data.formats.parquet import TABLE_VERSION
+from outgrow.data.log import Log
+from outgrow.data.probabilities import read_probabilities
+from outgrow.data.rewards import read_rewards
+from outgrow.data.table import Column, Table
+from outgrow.data.vectors import fetch_vectors, find_widths, unpack_vectors
+
+_ROLE_TITLES = {"legal": "legal actions", "mask": "legal actions", "version": "format version"}
+
+
+@dataclass(frozen=True)
+class Reading:
+    log: Log
+    columns: dict[str, str]
+    """What each column was taken for. Empty if the log did not come from a table."""
+
+
+class _Choices(NamedTuple):
+    names: Sequence[Label]
+    actions: np.ndarray
+    legal: np.ndarray | None = None
+    bounds: tuple[tuple[float, float], ...] | None = None
+    chances: np.ndarray | None = None
+
+
+def assemble(table: Table, told: ReadOptions) -> Reading:
+    _check_format(table)
+    features = table.features if told.features is None else told.features
+    options = replace(told, features=features, categorical=[*told.categorical, *table.categorical])
+    if table.first_action is not None:
+        options = replace(options, mask_column="action_mask")
+    table, options = unpack_vectors(table, options)
+    layout = find_layout(table.names, options, plain=table.features is not None)
+    if options.state_after_action and layout.next_features:
+        raise InputError("The log has next-state columns, so its states cannot come after their actions.")
+    ending = None if options.ends_when is None else Condition.parse(options.ends_when, table.names)
+    columns, file_starts = _fetch(table, layout, ending, options)
+    if not (size := len(columns[layout.actions[0]].numbers)):
+        raise InputError("The log has a header and no rows.")
+    seams = sorted({start - 1 for start in file_starts if 0 < start < size})
+    episodes = find_episodes(columns, layout, ending, seams, options)
+    endings, notes = find_endings(episodes, options.time_limit)
+    rewards, remarks = read_rewards(columns.get(layout.roles.get("reward", -1)), episodes, endings, options)
+    notes += remarks
+    choices = _read_choices(table, layout, columns, episodes, options, notes)
+    if episodes.dropped_rows:
+        notes.append(f"{episodes.dropped_rows:,} rows ran on past their episode's end, and were dropped.")
+    final_notes = _final_state_notes(table, layout, episodes, columns[layout.actions[0]], options)
+
+    # Columns are let go as soon as they are read, which keeps the peak of memory down.
+    columns = {index: columns[index] for index in (*layout.features, *layout.next_features)}
+    dated = {index for index in layout.features if index not in layout.categorical and holds_moments(columns[index])}
+    chosen = [index for index in layout.features if index not in dated or told.features is not None]
+    if not chosen:
+        raise InputError("The log's only features are dates or times. Name the features with --features.")
+    found, observations, finals = _read_features(chosen, layout, columns, episodes, notes)
+
+    roles = _describe(table, layout, dict(zip(chosen, found, strict=True)), choices, options)
+    if unused := [name for name, role in roles.items() if role in ("step", "left out")]:
+        shown = abridge(unused, most=50)
+        final_notes.append(f"Not used as features: {shown}. To choose the features yourself, pass --features.")
+    spec = Spec(found, tuple(choices.names), masked=choices.legal is not None, bounds=choices.bounds)
+    log = Log(
+        *(spec, observations, choices.actions, rewards, episodes.lengths, endings, finals, choices.legal),
+        notes=(*table.notes, *notes, *final_notes),
+        probabilities=choices.chances,
+        rewarded="reward" in layout.roles or options.step_reward is not None,
+    )
+    return Reading(table.restore(log) if table.restore and told == ReadOptions() else log, roles)
+
+
+def _check_format(table: Table) -> None:
+    for index in (index for index, name in enumerate(table.names) if role_of(name) == "version"):
+        column = fetch(table, [index], Wants())[0][index]
+        versions = read_numbers(column, np.flatnonzero(~column.blank))
+        check_version("The log", int(np.ceil(versions.max(initial=TABLE_VERSION))), TABLE_VERSION)
+
+
+def _fetch(
+    table: Table, layout: Layout, ending: Condition | None, options: ReadOptions
+) -> tuple[dict[int, Column], list[int]]:
+    roles, tested = layout.roles, set() if ending is None else {ending.column}
+    states = {*layout.features, *layout.next_features}
+    scalars = {index for role, index in roles.items() if role != "mask"}
+    wanted = sorted({*scalars, *layout.actions, *states, *layout.clocks, *tested})
+    as_text = layout.categorical | ({roles["legal"]} if "legal" in roles else set())
+    if table.features is not None:
+        as_text, decimal_comma = set(wanted), False
+    elif options.decimal is not None:
+        decimal_comma = options.decimal == "comma"
+    else:
+        silent = {*as_text, *layout.clocks, roles.get("episode")}
+        decimal_comma = has_decimal_commas(table, [index for index in wanted if index not in silent])
+    if layout.chances is not None and not find_widths(table, [layout.chances]):
+        wanted = sorted({*wanted, layout.chances})
+    rounded = states - layout.categorical - scalars - tested
+    if "reward" in roles and not options.cumulative:
+        rounded |= {roles["reward"]} - tested
+    flags = {roles[role] for role in (*FLAG_ROLES, "start") if role in roles}
+    return fetch(table, wanted, Wants(as_text, rounded, flags, decimal_comma))
+
+
+def _fetch_lists(table: Table, index: int) -> Column:
+    if not (widths := find_widths(table, [index])):
+        raise InputError(f'Column "{table.names[index]}" does not hold vectors, such as [1, 0, 1].')
+    return fetch_vectors(table, index, widths[index])
+
+
+def _read_choices(
+    table: Table, layout: Layout, columns: dict[int, Column], episodes: Episodes, options: ReadOptions, notes: list[str]
+) -> _Choices:
+    entries, rows = [columns[index] for index in layout.actions], episodes.rows
+    action, named = entries[0], (options.probability or options.log_probability) is not None
+    legal = columns.get(layout.roles.get("legal", -1))
+    if "mask" in layout.roles:
+        legal = mask_as_lists(_fetch_lists(table, layout.roles["mask"]), table.first_action or 0)
+    if is_continuous(entries, rows, categorical=not layout.categorical.isdisjoint(layout.actions)):
+        amounts = read_continuous(entries, legal, rows, plain=table.features is not None)
+        if named:
+            raise InputError(f'Only discrete actions have probabilities, and "{action.name}" is continuous.')
+        if len(entries) == 1 and entry_number(action.name) is None:
+            notes.append(
+                f'Column "{action.name}" has fractions, so it was read as a continuous action. '
+                f'If these are a few fixed settings, pass --categorical "{action.name}".'
+            )
+        bounds = tuple((float(values.min()), float(values.max())) for values in amounts.T)
+        return _Choices([entry.name for entry in entries], amounts, bounds=bounds)
+    names, actions, masks = read_discrete(action, legal, rows, episodes.state_rows)
+    notes += twin_note(action.name, names)
+    if (index := layout.chances) is None:
+        return _Choices(names, actions, masks)
+    chances, doubts = read_probabilities(
+        lambda: columns.get(index) or _fetch_lists(table, index),
+        *(rows, names, actions),
+        logarithms=layout.logarithms,
+        named=named,
+    )
+    notes += doubts
+    return _Choices(names, actions, masks, chances=chances)
+
+
+def _read_features(
+    chosen: Sequence[int], layout: Layout, columns: dict[int, Column], episodes: Episodes, notes: list[str]
+) -> tuple[tuple[Feature, ...], np.ndarray, np.ndarray]:
+    successors = dict(zip(layout.features, layout.next_features, strict=False))
+    features, values, finals = [], [], np.empty((len(episodes.lengths), len(chosen)), np.float32)
+    for place, index in enumerate(chosen):
+        successor = columns[successors[index]] if successors else None
+        feature, steps, finals[:, place] = read_feature(
+            columns.pop(index), successor, episodes, categorical=index in layout.categorical
+        )
+        features.append(feature)
+        values.append(steps)
+        notes += twin_note(feature.name, feature.categories or ()) + counter_note(feature.name, steps, episodes)
+    columns.clear()
+    finals[np.isnan(finals).any(axis=1)] = np.nan
+    return tuple(features), side_by_side(values), finals
+
+
+def _final_state_notes(
+    table: Table, layout: Layout, episodes: Episodes, action: Column, options: ReadOptions
+) -> list[str]:
+    next_names = [table.names[index] for index in layout.next_features]
+    notes = [f"Final observations were taken from {abridge(next_names)}."] if next_names else []
+    closed = episodes.closing_rows >= 0
+    if closed.any() and not (options.state_after_action or options.ends_when):
+        if not table.notes:  # Formats that keep episodes apart have such rows only because they were made a table.
+            notes.append("A row with a state and no action at an episode's end was read as its final observation.")
+        if not closed.all():
+            row = int(episodes.rows[episodes.last_steps[np.argmin(closed)]])
+            notes.append(
+                f"The final observation is missing from {np.sum(~closed):,} of {len(closed):,} episodes, "
+                f"first after {action.locate(row)}."
+            )
+    return notes
+
+
+def _describe(
+    table: Table, layout: Layout, features: dict[int, Feature], choices: _Choices, options: ReadOptions
+) -> dict[str, str]:
+    roles = {index: _ROLE_TITLES.get(role, role) for role, index in layout.roles.items()}
+    if "reward" in layout.roles:
+        kind = "reward" if options.cost_column is None else "cost"
+        roles[layout.roles["reward"]] = f"total {kind}" if options.cumulative else kind
+    roles |= dict.fromkeys(layout.actions, "action") | dict.fromkeys(layout.next_features, "next state")
+    if layout.chances is not None and choices.chances is not None:
+        roles[layout.chances] = "probability"
+    roles |= {index: "feature" if feature.categories is None else "label" for index, feature in features.items()}
+    return {
+        name or f"unnamed column {index + 1}": roles.get(index, "left out") for index, name in enumerate(table.names)
+    }

@@ -1,0 +1,1 @@
+"""Each format opened as a `Table`. What its columns mean is decided elsewhere."""

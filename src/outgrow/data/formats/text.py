@@ -1,0 +1,80 @@
+"""A file, compressed or not, as a stream of text."""
+
+from __future__ import annotations
+
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TextIO
+
+from outgrow.core.errors import InputError
+from outgrow.data.formats.extras import import_extra
+from outgrow.data.limits import MOST_LINE_BYTES, MOST_TEXT_BYTES
+
+
+def _open_zip(path: Path) -> Any:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+        if len(names) != 1:
+            raise InputError(f"{path} holds {len(names):,} files. Unzip it, and give the folder or one of them.")
+        return archive.open(names[0])
+
+
+def _open_zstandard(path: Path) -> Any:
+    pyarrow = import_extra("pyarrow", "Reading a .zst file")
+    return io.BufferedReader(pyarrow.CompressedInputStream(pyarrow.OSFile(str(path)), "zstd"))
+
+
+COMPRESSIONS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _open_zip,
+    ".zst": _open_zstandard,
+}
+
+
+def open_text(path: Path) -> TextIO:
+    """Every kind of line ending comes as a line feed, and a byte-order mark is left out."""
+    from bs4 import UnicodeDammit
+
+    # Follows a byte-order mark, or else this order. Statistical detectors mistake valid UTF-8 in tables of numbers.
+    found = UnicodeDammit(b"".join(_telling_bytes(path)) or b"\n", user_encodings=["utf-8", "cp1252", "latin-1"])
+    encoding = found.original_encoding or "utf-8"
+    if "\0" in (found.unicode_markup or ""):
+        raise InputError(
+            f"{path} is not a text table in UTF-8, UTF-16 or Latin-1. Other formats are known by their endings, "
+            "such as .gz, .parquet, .npz and .h5."
+        )
+    # Python's codecs of these names take the mark off.
+    return io.TextIOWrapper(
+        _open(path), "utf-8-sig" if encoding == "utf-8" else encoding.removesuffix("le").removesuffix("be")
+    )
+
+
+def read_blocks(text: TextIO) -> Iterator[str]:
+    """Runs of whole lines."""
+    while block := text.read(MOST_LINE_BYTES):
+        yield block + text.readline()
+
+
+def _open(path: Path) -> Any:
+    opener = COMPRESSIONS.get(path.suffix.lower())
+    return opener(path) if opener else path.open("rb")
+
+
+def _telling_bytes(path: Path) -> Iterator[bytes]:
+    """The blocks that are not plain ASCII, which alone say anything about the encoding. Checks the limits."""
+    size = 0
+    with _open(path) as file:
+        while block := file.read(MOST_LINE_BYTES):
+            if len(block) == MOST_LINE_BYTES and b"\n" not in block and b"\r" not in block:
+                raise InputError(f"{path} has a line longer than the limit of {MOST_LINE_BYTES:,} bytes.")
+            if (size := size + len(block)) > MOST_TEXT_BYTES:
+                raise InputError(f"{path} holds over {MOST_TEXT_BYTES:,} bytes of text. Save it as Parquet.")
+            if not block.isascii() or b"\0" in block:
+                yield block
