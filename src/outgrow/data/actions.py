@@ -30,9 +30,9 @@ def is_continuous(columns: Sequence[Column], rows: np.ndarray, *, categorical: b
         return True
     if categorical or holds_text(column, rows):
         return False
-    numbers = np.nan_to_num(column.numbers[rows])
+    numbers = column.numbers[rows]
     column.refuse(rows[np.abs(numbers) > LARGEST_NUMBER], "is too large to be an action.")
-    return bool((numbers != np.round(numbers)).any())
+    return bool((numbers > np.floor(numbers)).any())
 
 
 def is_one_hot(actions: np.ndarray) -> bool:

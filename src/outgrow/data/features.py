@@ -13,7 +13,7 @@ from outgrow.data.episodes import Episodes
 from outgrow.data.limits import MOST_CATEGORIES, check_limit
 from outgrow.data.table import Column
 
-_BLOCK_ROWS = 8192
+_BLOCK_ROWS = 16_384
 
 
 def read_feature(

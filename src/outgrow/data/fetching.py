@@ -56,9 +56,12 @@ def fetch(table: Table, wanted: Sequence[int], wants: Wants) -> tuple[dict[int, 
     for part in table.parts:
         for index, values in _numbers(table, part, wanted, wants).items():
             size = len(values)
-            if np.ma.is_masked(values) or _largest(np.asarray(values)) >= LARGEST_EXACT:
+            known = narrow(np.asarray(values), rounded=index in wants.rounded)
+            if gaps := np.ma.is_masked(values):
+                known = np.where(np.ma.getmask(values), np.nan, known)
+            if (gaps and part.fields[index].kind != "number") or _largest(known) >= LARGEST_EXACT:
                 wordy.add(index)
-            numbers[index].add(narrow(np.ma.filled(values, np.nan), rounded=index in wants.rounded))
+            numbers[index].add(known)
         sizes.append(size)
         check_limit("The log", sum(sizes) * len(wanted), MOST_CELLS, "cells")
     for part in table.parts if wordy else ():
@@ -93,7 +96,7 @@ def _largest(values: np.ndarray) -> float:
 
 
 def _numbers(table: Table, part: Part, wanted: Sequence[int], wants: Wants) -> dict[int, np.ndarray]:
-    """NaN for an empty cell, and masked for any other that is not a number."""
+    """Masked where a cell is not a number, except that empty text is NaN."""
     queries, found = {}, {}
     for index in wanted:
         field = part.fields[index]
@@ -106,7 +109,7 @@ def _numbers(table: Table, part: Part, wanted: Sequence[int], wants: Wants) -> d
 
 def _number(table: Table, field: Field, wants: Wants, *, flag: bool) -> str:
     if field.kind == "number":
-        return f"coalesce({field.cells}::DOUBLE, 'nan')"
+        return str(field.cells)
     cell = written = field.as_text
     if wants.decimal_comma:
         cell = f"replace(replace({cell}, '.', '?'), ',', '.')"

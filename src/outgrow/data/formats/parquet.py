@@ -19,7 +19,7 @@ from outgrow.data.table import Field, Part, Table, name_row
 
 TABLE_VERSION = 1
 METADATA_KEY = "outgrow"
-_PART_CELLS = 8_000_000
+_PART_CELLS = 3_000_000
 _LISTS = ("list", "array")
 _NUMERIC_TYPES = {"boolean", "float", "double", "decimal"} | {
     sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint", "hugeint")
