@@ -74,8 +74,9 @@ def compare(formats: list[str], rows: int, repeats: int) -> None:
             runs = sorted((json.loads(run("--read", path)) for _ in range(repeats)), key=lambda one: one["seconds"])
             median, peak = runs[repeats // 2], max(one["peak"] for one in runs)
             print(
-                f"| {ending} | {path.stat().st_size / 1e6:,.0f} | {median['seconds']:.1f} | {median['cpu_seconds']:.1f} "
-                f"| {peak / 1e6:,.0f} | {median['arrays'] / 1e6:,.0f} | {peak / median['arrays']:.2f} |",
+                f"| {ending} | {path.stat().st_size / 1e6:,.0f} | {median['seconds']:.1f} "
+                f"| {median['cpu_seconds']:.1f} | {peak / 1e6:,.0f} | {median['arrays'] / 1e6:,.0f} "
+                f"| {peak / median['arrays']:.2f} |",
                 flush=True,
             )
 

@@ -12,7 +12,7 @@ from outgrow.core.errors import InputError
 from outgrow.data.columns import positions
 from outgrow.data.table import Column
 
-_COMPARISONS = {
+_COMPARISONS: dict[str, np.ufunc] = {
     ">=": np.greater_equal,
     "<=": np.less_equal,
     "==": np.equal,

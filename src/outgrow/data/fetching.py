@@ -30,7 +30,7 @@ class Pile:
     """An array that grows in place. Joining pieces at the end would hold everything twice."""
 
     def __init__(self, dtype: type = np.float32) -> None:
-        self.array = np.empty(0, dtype)
+        self.array: np.ndarray = np.empty(0, dtype)
 
     def add(self, values: np.ndarray) -> None:
         size = len(self.array)

@@ -73,7 +73,7 @@ def fetch_vectors(table: Table, index: int, width: int) -> Column:
 
 def find_widths(table: Table, indices: Collection[int]) -> dict[int, int]:
     """Which of these columns hold vectors, and of how many entries, judging by the first rows."""
-    part, widths, queries = table.parts[0], {}, {}
+    part, widths, queries = table.parts[0], dict[int, int](), {}
     for index in indices:
         field = part.fields[index]
         if isinstance(field.cells, np.ndarray):

@@ -100,7 +100,7 @@ def _save_rows(blocks: Iterable[str], separator: str, database: Database) -> tup
     # A spreadsheet saves an empty row as a run of separators. Its line stays, so that line numbers hold.
     empty_row = re.compile(rf'\n(?:[ \t{re.escape(separator)}]|"")++(?=\n|\Z)')
     files: list[Path] = []
-    marks, size, quotes, has_rows = set(), _PART_BYTES, 0, False
+    marks, size, quotes, has_rows = set[str](), _PART_BYTES, 0, False
     for block in blocks:
         if size >= _PART_BYTES and quotes % 2 == 0:
             files.append(database.new_file())

@@ -56,7 +56,7 @@ def read_tree(path: Path) -> dict[str, Any]:
 def _open_d3rlpy(tree: Mapping[str, np.ndarray], database: Database) -> Table:
     trajectories = []
     for number in range(int(tree["num_episodes"])):
-        stem, states = f"observations_{number}", {}
+        stem, states = f"observations_{number}", dict[str, np.ndarray]()
         while f"{stem}_{len(states)}" in tree:  # The members of a tuple.
             states[f"obs_{len(states)}"] = tree[f"{stem}_{len(states)}"]
         steps = {"action": tree[f"actions_{number}"], "reward": tree[f"rewards_{number}"]}

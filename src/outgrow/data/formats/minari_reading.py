@@ -100,7 +100,7 @@ def _leaves(space: Space, path: tuple[str | int, ...]) -> Iterator[tuple[Part, s
         for key, child in children.items() if space["type"] == "Dict" else enumerate(children):
             yield from _leaves(child, (*path, key))
     else:
-        shape = np.ravel(space["n"]) if space["type"] == "MultiBinary" else np.shape(space.get("nvec"))
+        shape = np.ravel(space["n"]) if space["type"] == "MultiBinary" else np.shape(space.get("nvec", 0))
         yield Part(path, tuple(map(int, space.get("shape", shape)))), space["type"]
 
 

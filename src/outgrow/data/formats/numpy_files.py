@@ -46,7 +46,7 @@ def open_npz(path: Path, database: Database, options: ReadOptions) -> Table:
     if arrays.keys() >= LEGACY_KEYS:
         table = open_legacy_imitation(arrays, database)
     elif len(arrays) == 1:
-        table = open_array(*arrays.values(), database=database, options=options)
+        table = open_array(next(iter(arrays.values())), database, options)
     else:
         table = open_mapping(arrays, database, options)
     return replace(table, notes=[*table.notes, *[f"Not opened, being pickled: {abridge(pickled)}."] * bool(pickled)])

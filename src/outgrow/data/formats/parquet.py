@@ -66,7 +66,8 @@ def open_scratch_parquet(file: Path, subject: str, database: Database, options: 
         f"(FROM {whole} WHERE file_row_number >= {start} AND file_row_number < {start + stride})"
         for start in range(0, rows, stride)
     ]
-    columns, locate = _without_structs(columns, options), name_row
+    columns = _without_structs(columns, options)
+    locate: Callable[[int], str] = name_row
     if not saved and (batches := _unroll_batches(columns, whole, database, options)):
         relation, columns, locate = batches
         relations, columns = [relation], _without_structs(columns, options)

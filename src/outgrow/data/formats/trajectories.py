@@ -42,7 +42,7 @@ def table_of_trajectories(trajectories: Sequence[Trajectory], database: Database
     starts, lengths = np.cumsum(sizes) - sizes, np.array([trajectory.length for trajectory in trajectories])
     episodes = np.repeat(np.arange(len(sizes)), sizes)
     stepping = np.arange(sizes.sum()) < (starts + lengths)[episodes]
-    columns = [("episode", episodes)]
+    columns: list[tuple[str, np.ndarray]] = [("episode", episodes)]
     columns += [(name, np.concatenate([one.states[name] for one in trajectories])) for name in first.states]
     for name in first.steps:
         values = np.concatenate([one.steps[name] for one in trajectories])
@@ -55,7 +55,7 @@ def table_of_trajectories(trajectories: Sequence[Trajectory], database: Database
         columns.append((role, flags))
 
     def locate(row: int) -> str:
-        return f"step {row - starts[episodes[row]] + 1} of {trajectories[episodes[row]].name}"
+        return f"step {row - starts[episodes[row]] + 1} of {trajectories[int(episodes[row])].name}"
 
     return replace(table_of(columns, database, locate), notes=[f"Read as {origin}."])
 
