@@ -43,6 +43,7 @@ def evaluate(
         )
     log, teacher = (against, None) if is_log(against) else (None, against)
     sources = open_sources(log, env, teacher, read_options)
+    sources.check_comparable()
     assert sources.env is not None
     student = Player(open_teacher(policy, sources.env))
     episodes, seed = checked("episodes", episodes, Count), checked("seed", seed, Natural)

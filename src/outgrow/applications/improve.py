@@ -46,6 +46,7 @@ def improve(
             "Without one, `outgrow train bc` and `outgrow train dqfd` learn from a log but give no verdict."
         )
     sources = open_sources(log, env, teacher, read_options)
+    sources.check_comparable()
     # Q-learning makes the most of a log, but it can neither query a teacher nor choose a continuous action.
     if sources.teachers or sources.spec.continuous:
         job, updates = make_job("surpass", sources, {"seed": seed}), None

@@ -65,6 +65,8 @@ def check_resources(algorithm: str, **given: bool) -> None:
 def _resolve_q(settings: QSettings, sources: Sources, changes: Mapping[str, Any]) -> QSettings:
     if sources.spec.continuous:
         raise InputError("Q-learning needs discrete actions. For continuous ones, use bc, surpass or improve.")
+    if sources.log is not None:
+        sources.log.require_rewards("Q-learning")
     if settings.demo_share == "prioritized" and settings.replay != "prioritized":
         if "replay" in changes:
             raise InputError("A prioritized share of demonstrations needs prioritized replay.")

@@ -40,6 +40,11 @@ class Sources:
     def notes(self) -> tuple[str, ...]:
         return tuple(note for source in (self.log, self.env) if source is not None for note in source.notes)
 
+    def check_comparable(self) -> None:
+        """Refuse a log that would be the student's only rival, but has no returns."""
+        if self.log is not None and not self.teachers:
+            self.log.require_rewards("A comparison with the teacher")
+
     def description(self) -> dict[str, Any]:
         return {
             "log fingerprint": self.log and self.log.fingerprint(),

@@ -10,7 +10,13 @@ from functools import cached_property
 
 import numpy as np
 
+from outgrow.core.errors import InputError
 from outgrow.core.spec import Spec
+
+NO_REWARDS = (
+    "The log has no rewards, so it shows what the teacher did but not how well. Record a reward column, name one "
+    "with --reward-column or --cost-column, or give every step the same with --step-reward."
+)
 
 
 class Ending(enum.IntEnum):
@@ -46,7 +52,7 @@ class Log:
     probabilities: np.ndarray | None = None
     """float32 [steps], in (0, 1]: the chance that the teacher gave the action that it took. Discrete actions only."""
     rewarded: bool = True
-    """False if no rewards were recorded. `rewards` are then zeros, and the returns say nothing of the teacher."""
+    """False if no rewards were recorded. `rewards` are then zeros, and there are no `finished_returns`."""
 
     @property
     def steps(self) -> int:
@@ -68,7 +74,15 @@ class Log:
     @property
     def finished_returns(self) -> np.ndarray:
         """The returns that measure the teacher. A recording that stopped midway would bias them."""
-        return self.returns[self.endings != Ending.UNFINISHED]
+        return self.returns[self._measured]
+
+    @property
+    def _measured(self) -> np.ndarray:
+        return (self.endings != Ending.UNFINISHED) & self.rewarded
+
+    def require_rewards(self, purpose: str) -> None:
+        if not self.rewarded:
+            raise InputError(f"{purpose} needs rewards. {NO_REWARDS} `outgrow train bc` does without them.")
 
     @property
     def time_limit(self) -> int | None:
@@ -81,7 +95,7 @@ class Log:
         firsts = self.last_rows + 1 - self.lengths
         is_early = np.arange(self.steps) - np.repeat(firsts, self.lengths) < horizon
         returns = np.add.reduceat(self.rewards * is_early, firsts, dtype=np.float64)
-        return returns[self.endings != Ending.UNFINISHED]
+        return returns[self._measured]
 
     def fingerprint(self) -> str:
         """A digest of the content, whatever file it came from. Run folders store it, so it omits `probabilities`."""

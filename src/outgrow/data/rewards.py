@@ -8,13 +8,8 @@ from outgrow.core.errors import InputError
 from outgrow.core.read_options import ReadOptions
 from outgrow.data.cells import is_missing, read_numbers
 from outgrow.data.episodes import Episodes
-from outgrow.data.log import Ending
+from outgrow.data.log import NO_REWARDS, Ending
 from outgrow.data.table import Column
-
-NO_REWARDS = (
-    "The log has no rewards, so it shows what the teacher did but not how well. Record a reward column, name one "
-    "with --reward-column or --cost-column, or give every step the same with --step-reward."
-)
 
 
 def read_rewards(
