@@ -13,6 +13,7 @@ from outgrow.core.settings import check_choice
 from outgrow.core.spec import Label, abridge
 from outgrow.data.log import Ending, Log
 from outgrow.data.reader import read_with_roles
+from outgrow.data.support import find_obstacles
 from outgrow.evaluation.verdict import figure, span
 
 
@@ -39,6 +40,8 @@ class Summary:
     """In how many episodes each discrete action was taken."""
     action_ranges: list[tuple[float, float]] | None = None
     """The lowest and highest logged value of each entry of a continuous action."""
+    obstacles: list[str] = field(default_factory=list)
+    """Why the log alone may not be enough to improve on the teacher."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -54,6 +57,7 @@ class Summary:
             f"return    {self._returns()}",
             f"features  {abridge(features, 40)}",
             f"actions   {abridge(self._coverage(), 40)}",
+            f"improve   {self._prospect()}",
         ]
         roles: dict[str, list[str]] = {}
         for name, role in self.columns.items():
@@ -66,6 +70,13 @@ class Summary:
         if self.mean_return is None or self.lowest_return is None or self.highest_return is None:
             return "not recorded"
         return f"mean {figure(self.mean_return)}, from {span((self.lowest_return, self.highest_return))}"
+
+    def _prospect(self) -> str:
+        if self.mean_return is None:
+            return "not without rewards, but `outgrow train bc` can imitate the teacher"
+        if self.obstacles:
+            return f"may need an environment: {'; '.join(self.obstacles)}"
+        return "nothing in the log stands in the way"
 
     def _coverage(self) -> list[str]:
         if self.action_counts is None or self.action_episodes is None:
@@ -100,6 +111,7 @@ def inspect(log: Any, **read_options: Any) -> Summary:
         lengths=(int(read.lengths.min()), int(read.lengths.max())),
         action_episodes=None if spec.continuous else _episodes_with_each_action(read),
         action_ranges=[(float(one.min()), float(one.max())) for one in read.actions.T] if spec.continuous else None,
+        obstacles=find_obstacles(read),
     )
 
 

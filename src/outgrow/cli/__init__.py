@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import sys
 from collections.abc import Sequence
 
@@ -13,6 +14,8 @@ FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name from a log may lie outside the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build_app(arguments)(arguments)
     except (OutgrowError, OSError, MemoryError) as error:

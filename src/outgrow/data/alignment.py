@@ -18,7 +18,12 @@ def align(log: Log, env: Spec) -> Log:
         amounts = np.array(log.spec.actions, np.float32)[log.actions, None]
         spec = replace(log.spec, actions=("action",), bounds=((-np.inf, np.inf),))
         log = replace(log, spec=spec, actions=amounts, probabilities=None)
-    check_fit(log.spec, env, "The log")
+    try:
+        check_fit(log.spec, env, "The log")
+    except InputError as error:
+        if len(log.spec.features) != len(env.features):
+            error.add_note("`outgrow inspect` shows each column's role, and --features chooses the features.")
+        raise
     bridge = Bridge(log.spec, env)
     observations = bridge(log.observations)
     for column in env.categorical:

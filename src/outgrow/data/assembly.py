@@ -14,14 +14,16 @@ from outgrow.core.spec import Feature, Label, Spec, abridge
 from outgrow.core.storage import check_version
 from outgrow.data.actions import is_continuous, mask_as_lists, read_continuous, read_discrete
 from outgrow.data.cells import holds_moments, read_numbers, twin_note
-from outgrow.data.columns import FLAG_ROLES, Layout, entry_number, find_layout, role_of
+from outgrow.data.columns import FLAG_ROLES, Layout, entry_number, find_layout, key_of, role_of
 from outgrow.data.conditions import Condition
 from outgrow.data.decimal_mark import has_decimal_commas
 from outgrow.data.endings import find_endings
+from outgrow.data.episode_ids import find_episode_ids
 from outgrow.data.episodes import Episodes, find_episodes
-from outgrow.data.features import counter_note, read_feature, side_by_side
+from outgrow.data.features import read_feature, side_by_side
 from outgrow.data.fetching import Wants, fetch
 from outgrow.data.formats.parquet import TABLE_VERSION
+from outgrow.data.hindsight import find_hindsight
 from outgrow.data.log import Log
 from outgrow.data.probabilities import read_probabilities
 from outgrow.data.rewards import read_rewards
@@ -54,6 +56,9 @@ def assemble(table: Table, told: ReadOptions) -> Reading:
         options = replace(options, mask_column="action_mask")
     table, options = unpack_vectors(table, options)
     layout = find_layout(table.names, options, plain=table.features is not None)
+    if (name := find_episode_ids(table, layout, options)) is not None:
+        options = replace(options, episode_column=name)
+        layout = find_layout(table.names, options, plain=False)
     if options.state_after_action and layout.next_features:
         raise InputError("The log has next-state columns, so its states cannot come after their actions.")
     ending = None if options.ends_when is None else Condition.parse(options.ends_when, table.names)
@@ -76,13 +81,19 @@ def assemble(table: Table, told: ReadOptions) -> Reading:
     chosen = [index for index in layout.features if index not in dated or told.features is not None]
     if not chosen:
         raise InputError("The log's only features are dates or times. Name the features with --features.")
-    found, observations, finals = _read_features(chosen, layout, columns, episodes, notes)
+    read, last_values = _read_features(chosen, layout, columns, episodes)
+    unwanted, remarks = find_hindsight(read, rewards, episodes) if options.features is None else (set(), [])
+    found = {index: feature for index, (feature, _) in read.items() if index not in unwanted}
+    notes += remarks + [note for one in found.values() for note in twin_note(one.name, one.categories or ())]
+    observations = side_by_side([read.pop(index)[1] for index in found])
+    finals = side_by_side([last_values[index] for index in found])
+    finals[np.isnan(finals).any(axis=1)] = np.nan
 
-    roles = _describe(table, layout, dict(zip(chosen, found, strict=True)), choices, options)
-    if unused := [name for name, role in roles.items() if role in ("step", "left out")]:
+    roles = _describe(table, layout, found, choices, options)
+    if unused := [name for name, role in roles.items() if role in ("step", "environment", "left out")]:
         shown = abridge(unused, most=50)
         final_notes.append(f"Not used as features: {shown}. To choose the features yourself, pass --features.")
-    spec = Spec(found, tuple(choices.names), masked=choices.legal is not None, bounds=choices.bounds)
+    spec = Spec(tuple(found.values()), tuple(choices.names), masked=choices.legal is not None, bounds=choices.bounds)
     log = Log(
         *(spec, observations, choices.actions, rewards, episodes.lengths, endings, finals, choices.legal),
         notes=(*table.notes, *notes, *final_notes),
@@ -105,14 +116,14 @@ def _fetch(
     roles, tested = layout.roles, set() if ending is None else {ending.column}
     states = {*layout.features, *layout.next_features}
     scalars = {index for role, index in roles.items() if role != "mask"}
-    wanted = sorted({*scalars, *layout.actions, *states, *layout.clocks, *tested})
+    wanted = sorted({*scalars, *layout.actions, *states, *layout.clocks, *layout.lanes, *tested})
     as_text = layout.categorical | ({roles["legal"]} if "legal" in roles else set())
     if table.features is not None:
         as_text, decimal_comma = set(wanted), False
     elif options.decimal is not None:
         decimal_comma = options.decimal == "comma"
     else:
-        silent = {*as_text, *layout.clocks, roles.get("episode")}
+        silent = {*as_text, *layout.clocks, *layout.lanes, roles.get("episode")}
         decimal_comma = has_decimal_commas(table, [index for index in wanted if index not in silent])
     if layout.chances is not None and not find_widths(table, [layout.chances]):
         wanted = sorted({*wanted, layout.chances})
@@ -146,10 +157,17 @@ def _read_choices(
                 f'Column "{action.name}" has fractions, so it was read as a continuous action. '
                 f'If these are a few fixed settings, pass --categorical "{action.name}".'
             )
+        if len(entries) > 1 and options.action_column and (amounts[:1000] % 1 == 0).all():
+            notes.append(
+                "The action's entries are whole numbers, and were read as continuous amounts. "
+                "If each combination is a choice, put them in one column and name it with --categorical."
+            )
         bounds = tuple((float(values.min()), float(values.max())) for values in amounts.T)
         return _Choices([entry.name for entry in entries], amounts, bounds=bounds)
     names, actions, masks = read_discrete(action, legal, rows, episodes.state_rows)
     notes += twin_note(action.name, names)
+    if masks is None and (spare := [name for name in table.names if key_of(name) in ("action_mask", "action_masks")]):
+        notes.append(f'Every action is taken to be legal. If "{spare[0]}" is binding, pass --mask-column "{spare[0]}".')
     if (index := layout.chances) is None:
         return _Choices(names, actions, masks)
     chances, doubts = read_probabilities(
@@ -163,21 +181,19 @@ def _read_choices(
 
 
 def _read_features(
-    chosen: Sequence[int], layout: Layout, columns: dict[int, Column], episodes: Episodes, notes: list[str]
-) -> tuple[tuple[Feature, ...], np.ndarray, np.ndarray]:
+    chosen: Sequence[int], layout: Layout, columns: dict[int, Column], episodes: Episodes
+) -> tuple[dict[int, tuple[Feature, np.ndarray]], dict[int, np.ndarray]]:
+    """Each feature with its value at every step, and its final values."""
     successors = dict(zip(layout.features, layout.next_features, strict=False))
-    features, values, finals = [], [], np.empty((len(episodes.lengths), len(chosen)), np.float32)
-    for place, index in enumerate(chosen):
+    features, finals = {}, {}
+    for index in chosen:
         successor = columns[successors[index]] if successors else None
-        feature, steps, finals[:, place] = read_feature(
+        feature, steps, final = read_feature(
             columns.pop(index), successor, episodes, categorical=index in layout.categorical
         )
-        features.append(feature)
-        values.append(steps)
-        notes += twin_note(feature.name, feature.categories or ()) + counter_note(feature.name, steps, episodes)
+        features[index], finals[index] = (feature, steps), final.astype(np.float32)
     columns.clear()
-    finals[np.isnan(finals).any(axis=1)] = np.nan
-    return tuple(features), side_by_side(values), finals
+    return features, finals
 
 
 def _final_state_notes(
@@ -205,6 +221,7 @@ def _describe(
     if "reward" in layout.roles:
         kind = "reward" if options.cost_column is None else "cost"
         roles[layout.roles["reward"]] = f"total {kind}" if options.cumulative else kind
+    roles |= dict.fromkeys(layout.lanes, "environment")
     roles |= dict.fromkeys(layout.actions, "action") | dict.fromkeys(layout.next_features, "next state")
     if layout.chances is not None and choices.chances is not None:
         roles[layout.chances] = "probability"

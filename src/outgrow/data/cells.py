@@ -15,13 +15,15 @@ from outgrow.data.table import LARGEST_EXACT, MISSING_WORDS, Column
 from outgrow.data.vectors import VECTOR
 
 _TRUTH = {"true": 1.0, "false": 0.0}
-_FLAG_WORDS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(("false", "f", "no", "n"), 0.0)
+# Spreadsheets save TRUE and FALSE in their user's language.
+_FLAG_WORDS = dict.fromkeys(("true", "t", "yes", "y", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), 1.0)
+_FLAG_WORDS |= dict.fromkeys(("false", "f", "no", "n", "falsch", "faux", "falso", "onwaar"), 0.0)
 _GLANCE = 80
 """How much of a cell the patterns below see, so that a long one cannot make them slow."""
 _QUANTITY = re.compile(
     r"[-+−(]?[$€£¥]? ?[-+−]?\d[\d.,'’\s]*(e[-+−]?\d+)?(\)|-| ?[%°$€£¥]\w?| [^\W\d]\S*)?|[-+]?\d+[.,]\d+\S+"
 )
-_NESTED = re.compile(VECTOR.pattern + r"|\{[\"']")
+_NESTED = re.compile(VECTOR.pattern + r"|\{[\"']", re.VERBOSE)
 _PACKED = "BCJNG"
 """How an LZ4 frame starts in base64. RLlib packs pickled observations so."""
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?|\d\d?[./]\d\d?[./]\d{4}( .*)?|\d\d?:\d\d:\d\d\S*")

@@ -64,15 +64,17 @@ _CHANCE_NAMES = {
 """Best first, with whether they hold logarithms. A bare "prob" is Gymnasium's name for a transition's chance."""
 
 _CLOCK = re.compile(r"t|time|(.*_)?time_?stamp(_.*)?|date|date_?time|wall_time")
+_LANE = re.compile(r"(env|worker)_(id|idx|index)")
 _BOOKKEEPING = re.compile(
     r"""
     | unnamed_\d+ | index | idx | id | row(_(id|number|num|index))? | level_\d+ | index_level_\d+
     | (global|env|total)_(time)?steps? | frame(_(id|number|index))? | seed
-    | (env|run|worker|agent|unroll)_(id|index|name)
+    | (env|run|worker|agent|unroll)_(id|idx|index|name)
     | (episode|trajectory|action|reward|info)s?_.* | infos? | (comment|note|remark)s? | discount | epsilon
     | (all_)?action_?prob.* | (log_?)?prob(s|ability|abilities)?(_\d+)? | log_?p | logits?(_\d+)? | propensity
     | (.*_)?returns?(_to_go)? | rtg | (total|cum|cumulative|sum|discounted|future|next)_rewards? | next_actions?
     | values? | value_(target|estimate|pred)s? | vf_preds | (td_|q_)targets? | q_?values?(_\d+)? | advantages?
+    | td_errors?
     | (next|new)_(state|obs|observation)s?(_?\d+|_.*)? | (state|obs|observation)s?_next(_.*)?
     """,
     re.VERBOSE,
@@ -103,6 +105,8 @@ class Layout:
     """One for each feature, or none at all."""
     categorical: set[int]
     clocks: list[int]
+    lanes: list[int]
+    """Columns that tell apart environments which ran side by side."""
     left_out: list[int]
     chances: int | None
     """The column of action probabilities."""
@@ -247,13 +251,14 @@ def find_layout(names: Sequence[str], options: ReadOptions, *, plain: bool) -> L
     used.update(next_features)
     left_out = [index for index in range(len(names)) if index not in used]
     clocks = [] if "step" in roles or plain else [index for index in left_out if _CLOCK.fullmatch(keys[index])]
+    lanes = [] if plain else [index for index in left_out if _LANE.fullmatch(keys[index])]
     labelled = set(positions(options.categorical, names, "--categorical"))
     labelled.update(successors[index] for index in chosen if complete and index in labelled)
     logarithms = options.log_probability is not None
     if chances is None:
         spare = {keys[index].replace("_", ""): index for index in left_out}
         chances, logarithms = next(((spare[k], log) for k, log in _CHANCE_NAMES.items() if k in spare), (None, False))
-    return Layout(roles, actions, chosen, next_features, labelled, clocks, left_out, chances, logarithms)
+    return Layout(roles, actions, chosen, next_features, labelled, clocks, lanes, left_out, chances, logarithms)
 
 
 def _check_rewardless(names: Sequence[str], options: ReadOptions) -> None:

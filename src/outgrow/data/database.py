@@ -44,6 +44,11 @@ def open_database() -> Iterator[Database]:
         yield Database(connection, Path(folder))
 
 
+def identifier(name: str) -> str:
+    """SQL for the name of a column that is being written."""
+    return '"' + name.replace('"', '""') + '"'
+
+
 def literal(text: object) -> str:
     """SQL for a string, in the places that take no parameter."""
     return "'" + str(text).replace("'", "''") + "'"

@@ -12,7 +12,7 @@ from outgrow.core.read_options import ReadOptions
 from outgrow.data.cells import is_missing, read_clock, read_flags, read_numbers
 from outgrow.data.columns import FLAG_ROLES, Layout
 from outgrow.data.conditions import Condition
-from outgrow.data.grouping import Marks, count_before, group_rows
+from outgrow.data.grouping import Marks, count_before, group_lanes
 from outgrow.data.table import LARGEST_EXACT, Column
 
 
@@ -59,9 +59,8 @@ def find_episodes(
     if flagged is None and roles.keys().isdisjoint(("episode", "start", "step")) and not seams:
         flagged = passed
     steps = _read_steps(roles["step"], closing) if "step" in roles else None
-    groups = group_rows(
-        roles, Marks(closing, flagged, steps, seams, options.shards, bool(layout.next_features)), actions[0]
-    )
+    marks = Marks(closing, flagged, steps, seams, options.shards, bool(layout.next_features))
+    groups = group_lanes([columns[index] for index in layout.lanes], roles, marks, actions[0])
     # Without ids, a step number that falls back may be a new episode whose flag is missing, so nothing is moved.
     order, last = _sort(groups, steps if "episode" in roles else None)
     del groups

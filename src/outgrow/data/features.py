@@ -60,14 +60,6 @@ def side_by_side(columns: Sequence[np.ndarray]) -> np.ndarray:
     return matrix
 
 
-def counter_note(name: str, values: np.ndarray, episodes: Episodes) -> list[str]:
-    """A saved index under a name of its own would otherwise become a feature unnoticed."""
-    counts = len(episodes.lengths) > 2 and len(values) >= 50 and values[-1] - values[0] == len(values) - 1
-    if counts and (np.diff(values) == 1).all():
-        return [f'Feature "{name}" only counts the rows. If it is an index, leave it out with --features.']
-    return []
-
-
 def _read_categories(parts: list[tuple[Column, np.ndarray]]) -> tuple[Feature, list[np.ndarray]]:
     name, labelled = parts[0][0].name, [read_labels(*part) for part in parts]
     distinct = {label for labels, _ in labelled for label in labels}

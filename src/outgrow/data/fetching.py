@@ -13,6 +13,9 @@ import numpy as np
 from outgrow.data.limits import MOST_CELLS, check_limit
 from outgrow.data.table import LARGEST_EXACT, Column, Field, Part, Table
 
+_PRINTED_NUMBER = r"^\s*(?:np\.\w+|tensor|array)\(([^][,()]+)(?:,[^()]*)?\)\s*$"
+"""As NumPy and PyTorch print one, such as np.float32(0.5)."""
+
 
 @dataclass(frozen=True)
 class Wants:
@@ -111,6 +114,10 @@ def _number(table: Table, field: Field, wants: Wants, *, flag: bool) -> str:
     if field.kind == "number":
         return str(field.cells)
     cell = written = field.as_text
+    if "(" in table.may_hold:
+        cell = f"regexp_replace({cell}, '{_PRINTED_NUMBER}', '\\1')"
+    if "−" in table.may_hold:
+        cell = f"replace({cell}, '−', '-')"
     if wants.decimal_comma:
         cell = f"replace(replace({cell}, '.', '?'), ',', '.')"
     if "_" in table.may_hold:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -41,8 +42,46 @@ def count_before(marks: np.ndarray) -> np.ndarray:
     return counts
 
 
-def group_rows(roles: Mapping[str, Column], marks: Marks, any_column: Column) -> np.ndarray:
-    """A number for each row's episode, rising in the order that episodes will have."""
+def group_lanes(lanes: Sequence[Column], roles: Mapping[str, Column], marks: Marks, any_column: Column) -> np.ndarray:
+    """A number for each row's episode, rising in the order that episodes will have.
+
+    Environments that ran side by side, as `lanes` tell, are each divided by their own flags and ids.
+    """
+    lane = _number_pairs([column.identities for column in lanes])
+    if lane is None or not _are_tangled(lane, roles, marks):
+        return _group_rows(roles, marks, any_column)
+    if marks.shards is None:
+        _refuse_open_seams(any_column, np.array(marks.seams, np.int64))
+    if marks.shards == "separate":
+        lane = np.searchsorted(marks.seams, np.arange(len(lane))) * (lane.max() + 1) + lane
+    order = np.argsort(lane, stable=True)
+    flagged, steps = (None if values is None else values[order] for values in (marks.flagged, marks.steps))
+    seams = np.flatnonzero(np.diff(lane[order])).tolist()
+    groups = np.empty(len(lane), np.int64)
+    groups[order] = _group_rows(
+        {role: roles[role].reordered(order) for role in ("episode", "start") if role in roles},
+        Marks(marks.closing[order], flagged, steps, seams, "separate", marks.has_next_states),
+        any_column.reordered(order),
+    )
+    return groups
+
+
+def _number_pairs(identities: Sequence[np.ndarray]) -> np.ndarray | None:
+    """One number for each combination."""
+    return reduce(lambda first, second: first * (second.max() + 1) + second, identities) if identities else None
+
+
+def _are_tangled(lane: np.ndarray, roles: Mapping[str, Column], marks: Marks) -> bool:
+    """Whether ids or flags alone would put rows of two environments into one episode."""
+    if "episode" not in roles:
+        return bool(((np.diff(lane) != 0) & ~marks.ends[:-1]).any())
+    ids = roles["episode"].identities
+    lane_of_id = np.empty(ids.max() + 1, lane.dtype)
+    lane_of_id[ids] = lane
+    return bool((lane_of_id[ids] != lane).any())
+
+
+def _group_rows(roles: Mapping[str, Column], marks: Marks, any_column: Column) -> np.ndarray:
     ends, seams = marks.ends, np.array(marks.seams, np.int64)
     if "start" in roles:
         ends[:-1] |= read_flags(roles["start"], marks.closing)[1:]
@@ -54,7 +93,8 @@ def group_rows(roles: Mapping[str, Column], marks: Marks, any_column: Column) ->
         if not ends.any() and not len(seams):
             raise InputError(
                 "The log does not say where episodes end. Add an episode column, or terminated and truncated, or name "
-                "the column that does with --episode-column, --done-column, --start-column or --ends-when."
+                "the column that does with --episode-column, --done-column, --start-column or --ends-when. "
+                "If each row is an episode of its own, add a column terminated that is always 1."
             )
         ends[seams] |= not ends.any()
     if marks.shards == "separate":

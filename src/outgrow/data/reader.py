@@ -30,7 +30,7 @@ def is_log(source: object) -> bool:
 def read_log(
     source: Any, *, categorical: Sequence[str] = (), features: Sequence[str] | None = None, **options: Any
 ) -> Log:
-    """Read a log from a file, a folder of files, a pandas or Polars frame, a dict of arrays, or an array.
+    """Read a log from a file, a folder, a pandas or Polars frame, a dict of arrays, a list of dicts or an array.
 
     The keywords are the fields of `ReadOptions`. A `Log` is returned as it is. Whatever cannot be read with
     certainty raises `InputError`, and whatever was inferred or left out is in the result's `notes`.
@@ -53,7 +53,7 @@ def read_with_roles(source: Any, options: ReadOptions) -> Reading:
         source = path
     elif not is_in_memory(source):
         raise InputError(
-            "A log is a path, a pandas or Polars DataFrame, a dict of arrays, an array or a Log, "
+            "A log is a path, a pandas or Polars DataFrame, a dict of arrays, a list of dicts, an array or a Log, "
             f"not a {type(source).__name__}."
         )
     with open_table(source, options) as table:

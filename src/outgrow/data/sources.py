@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 from outgrow.core.errors import InputError
 from outgrow.core.read_options import ReadOptions
 from outgrow.data.database import Database, open_database
-from outgrow.data.formats.arrays import open_array, open_mapping
+from outgrow.data.formats.arrays import is_records, open_array, open_mapping, open_records
 from outgrow.data.formats.folders import find_shards, format_of
 from outgrow.data.formats.frames import is_pandas, is_polars, open_pandas, open_polars
 from outgrow.data.formats.hdf5 import open_hdf5
@@ -27,7 +28,7 @@ _OPENERS = {"parquet": open_parquet, "json": open_json, "npz": open_npz, "npy": 
 
 
 def is_in_memory(source: object) -> bool:
-    return is_pandas(source) or is_polars(source) or isinstance(source, Mapping | np.ndarray)
+    return is_pandas(source) or is_polars(source) or is_records(source) or isinstance(source, Mapping | np.ndarray)
 
 
 @contextmanager
@@ -63,6 +64,8 @@ def _open(source: Any, database: Database, options: ReadOptions) -> Table:
             return open_pandas(source, database)
         if is_polars(source):
             return open_polars(source, database, options)
+        if is_records(source):
+            return open_records(source, database, options)
         if not isinstance(source, Path):
             return (open_mapping if isinstance(source, Mapping) else open_array)(source, database, options)
         if folder := find_minari(source):
@@ -85,5 +88,6 @@ def _as_input_errors(name: object, kinds: Any) -> Iterator[None]:
     except (MemoryError, duckdb.OutOfMemoryException):
         raise InputError(f"{name} is too large for the memory that is free. Read a part of it.") from None
     except kinds as error:
-        cause = (f"it lacks {error}" if isinstance(error, KeyError) else str(error)).partition("\n")[0][:300]
+        cause = (f"it lacks {error}" if isinstance(error, KeyError) else str(error)).partition("\n")[0]
+        cause = re.sub(r"""( in)?( file)? ["'][^"']*outgrow-[^"']*["']""", "", cause)[:300]  # Names the scratch copy.
         raise InputError(f"{name} cannot be read; it may be cut off or damaged ({cause}).") from None

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 LARGEST_EXACT = 2.0**53
 """From here on, float64 merges neighbouring whole numbers."""
+MARKS = ",_(−"
+"""Characters that call for more work before a cell can be read as a number."""
 MISSING_WORDS = ("", "nan", "na", "n/a", "<na>", "null", "none")
 
 
@@ -54,6 +56,15 @@ class Column:
             return np.isnan(self.numbers) if self.numbers.ndim == 1 else np.isnan(self.numbers).all(axis=1)
         words, codes = self.words
         return np.array([not (word or self.verbatim) for word in words], bool)[codes]
+
+    @property
+    def identities(self) -> np.ndarray:
+        """For each row, a number from 0 up that equal cells share."""
+        return np.unique(self.numbers if self.text is None else self.text[1], return_inverse=True)[1]
+
+    def reordered(self, rows: np.ndarray) -> Column:
+        text = self.text and (self.text[0], self.text[1][rows])
+        return Column(self.name, self.numbers[rows], text, self.verbatim, lambda row: self.locate(int(rows[row])))
 
     def show(self, row: int) -> str:
         if self.blank[row]:
@@ -106,8 +117,8 @@ class Table:
     """The columns that the format itself marks as labels."""
     features: Sequence[str] | None = None
     """Known only for formats in which nothing has to be guessed."""
-    may_hold: str = ",_"
-    """Which of comma and underscore can be inside a cell. Ruling one out saves looking for it."""
+    may_hold: str = MARKS
+    """Which of `MARKS` can be inside a cell. Ruling one out saves looking for it."""
     suggests_decimal_commas: bool = False
     first_action: int | None = None
     """If the format says that the column "action_mask" is binding: the action of its first entry."""

@@ -11,13 +11,23 @@ import numpy as np
 from outgrow.core.errors import InputError
 from outgrow.core.read_options import ReadOptions
 from outgrow.data.columns import find_roles, find_unpacked, key_of, positions
+from outgrow.data.database import literal
 from outgrow.data.fetching import narrow, select
 from outgrow.data.limits import MOST_CELLS, MOST_ENTRIES, check_limit
 from outgrow.data.table import MISSING_WORDS, Column, Field, Part, Table, bad_cell
 
-VECTOR = re.compile(r"(array|tensor)?\(?\[\s*([-+\d.\[]|np\.|True|False|true|false)|\( *[-+]?\d+\.\d")
+_FRACTION = r"[-+]?\d+\.\d*(e[-+]?\d+)?"
+# A lone (1.5) is an accountant's negative number, and (1,250) may be one.
+VECTOR = re.compile(
+    rf"""
+    (array|tensor)?\(?\[\s*([-+\d.\[] | np\. | [Tt]rue | [Ff]alse | ["'][-+]?[\d.]+(e[-+]?\d+)?["'])
+    | \(\s*(np\. | [-+]?[\d.]+(e[-+]?\d+)?(,\s|,\)))
+    | \(?\s*{_FRACTION}[,;\s]+{_FRACTION}([,;\s)]|$)
+    """,
+    re.VERBOSE,
+)
 _PEEKED_ROWS = 32
-_WRAPPING = r"(np\.\w+|array|tensor)\(|dtype=[\w.]+|[][()]"
+_WRAPPING = r"""(np\.\w+|array|tensor)\(|(dtype|device|grad_fn)=[^,)]+|[][()"']"""
 _ITEM = r"[^,;\s]+"
 
 
@@ -106,7 +116,12 @@ def _load(table: Table, index: int, width: int, *, rounded: bool) -> list[np.nda
         sizes = list(map(len, pieces))
         if len(wrong):
             place = table.locator(sizes)(sum(sizes[:-1]) + int(wrong[0]))
-            raise bad_cell(place, table.names[index], shown, f"is not a list of {width:,} numbers, as the first is.")
+            problem = (
+                "was shortened when it was printed."
+                if "..." in shown
+                else f"is not a list of {width:,} numbers, as the first is."
+            )
+            raise bad_cell(place, table.names[index], shown, problem)
         check_limit(f'Column "{table.names[index]}"', sum(sizes) * width, MOST_CELLS, "numbers")
     return pieces
 
@@ -116,7 +131,7 @@ def _query(table: Table, part: Part, field: Field, width: int) -> np.ndarray:
     if field.kind == "vector":
         numbers = f"{field.cells}::DOUBLE[]"
     else:
-        bare = f"regexp_replace(lower({field.as_text}), '{_WRAPPING}', ' ', 'g')"
+        bare = f"regexp_replace(lower({field.as_text}), {literal(_WRAPPING)}, ' ', 'g')"
         items = f"regexp_extract_all(replace(replace({bare}, 'true', '1'), 'false', '0'), '{_ITEM}')"
         numbers = (
             f"CASE WHEN lower(trim({field.as_text})) NOT IN {MISSING_WORDS} THEN try_cast({items} AS DOUBLE[]) END"

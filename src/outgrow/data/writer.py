@@ -16,7 +16,7 @@ from outgrow.core.storage import PathLike, atomic_write
 from outgrow.data.actions import is_one_hot, spell_masks
 from outgrow.data.archive import ARCHIVE_ENDING, check_log, save_archive
 from outgrow.data.columns import entry_number, role_of
-from outgrow.data.database import literal, open_database
+from outgrow.data.database import identifier, literal, open_database
 from outgrow.data.formats.minari_writing import check_minari, write_minari
 from outgrow.data.formats.parquet import METADATA_KEY, TABLE_VERSION
 from outgrow.data.limits import MOST_COLUMNS, check_limit
@@ -155,8 +155,7 @@ def _parquet_format(log: Log) -> str:
 def _write_table(columns: dict[str, np.ndarray], file_format: str, path: PathLike) -> None:
     import duckdb
 
-    quoted = ['"' + name.replace('"', '""') + '"' for name in columns]
-    selected = ", ".join(f"c{index} AS {name}" for index, name in enumerate(quoted))
+    selected = ", ".join(f"c{index} AS {identifier(name)}" for index, name in enumerate(columns))
     with open_database() as database:
         written = database.folder / "log"
         try:

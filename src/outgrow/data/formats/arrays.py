@@ -6,6 +6,7 @@ import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from outgrow.data.limits import MOST_ARRAY_BYTES, MOST_CELLS, check_limit
 from outgrow.data.table import Field, Part, Table, name_row
 
 NamedArrays = Sequence[tuple[str, np.ndarray]]
+_MARKS = ("episode", "start")
+"""Beside these, one observation more than there are actions would not be a single episode's last."""
 
 
 def check_sizes(subject: object, arrays: Iterable[tuple[Sequence[int], np.dtype]]) -> None:
@@ -52,6 +55,20 @@ def open_array(array: np.ndarray, database: Database, options: ReadOptions) -> T
     return table_of(columns, database, lambda row: f"{name_row(row % steps)} of episode {row // steps + 1}")
 
 
+def is_records(source: object) -> bool:
+    return isinstance(source, list) and bool(source) and all(isinstance(record, Mapping) for record in source)
+
+
+def open_records(records: Sequence[Mapping[Any, Any]], database: Database, options: ReadOptions) -> Table:
+    """A dict for each step. A key that one lacks is an empty cell."""
+    return open_mapping(_by_key(records), database, options)
+
+
+def _by_key(records: Sequence[Mapping[Any, Any]]) -> dict[Any, Any]:
+    columns = {key: [record.get(key) for record in records] for key in dict.fromkeys(chain.from_iterable(records))}
+    return {key: _by_key(cells) if is_records(cells) else as_text(cells) for key, cells in columns.items()}
+
+
 def open_mapping(source: Mapping[Any, Any], database: Database, options: ReadOptions) -> Table:
     """Arrays with an entry for each step. Those of other lengths are left out, if they are only bookkeeping."""
     columns = list(_leaves(source, ""))
@@ -59,7 +76,15 @@ def open_mapping(source: Mapping[Any, Any], database: Database, options: ReadOpt
     lengths = [len(values) if values.ndim else None for _, values in columns]
     actions = [size for name, size in zip(names, lengths, strict=True) if "action" in roles_among([name], options)]
     steps = next((size for size in actions if size), max(filter(None, lengths), default=0))
-    for index in sorted(find_unpacked(names, options)):
+    needed = sorted(find_unpacked(names, options))
+    states = [index for index in needed if not roles_among([names[index]], options) - {None} and lengths[index]]
+    if {lengths[index] for index in states} == {steps + 1} and roles_among(names, options).isdisjoint(_MARKS):
+        columns = [
+            (name, _with_empty_cell(values) if size == steps else values)
+            for (name, values), size in zip(columns, lengths, strict=True)
+        ]
+        lengths, steps = [steps + 1 if size == steps else size for size in lengths], steps + 1
+    for index in needed:
         if lengths[index] not in (None, steps):
             raise InputError(
                 f'"{names[index]}" has {lengths[index]:,} entries, and there are {steps:,} actions. Give each array '
@@ -68,6 +93,12 @@ def open_mapping(source: Mapping[Any, Any], database: Database, options: ReadOpt
     table = table_of([column for column, size in zip(columns, lengths, strict=True) if size == steps], database)
     others = [name for name, size in zip(names, lengths, strict=True) if size != steps]
     return replace(table, notes=[f"Left out, as they have no entry for each step: {abridge(others)}."] * bool(others))
+
+
+def _with_empty_cell(values: np.ndarray) -> np.ndarray:
+    """For the row that holds only the final observation."""
+    empty = np.nan if values.dtype.kind in "biuf" else None
+    return np.concatenate([values, np.full((1, *values.shape[1:]), empty)])
 
 
 def table_of(columns: NamedArrays, database: Database, locate: Callable[[int], str] = name_row) -> Table:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import csv
 import fileinput
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
 
 import duckdb
 
@@ -19,15 +19,17 @@ from outgrow.data.columns import missing_action, roles_among
 from outgrow.data.database import Database, literal
 from outgrow.data.formats.text import open_text, read_blocks
 from outgrow.data.limits import MOST_COLUMNS, MOST_LINE_BYTES, MOST_TITLE_LINES, check_limit
-from outgrow.data.table import Field, Part, Table, name_row
+from outgrow.data.table import MARKS, Field, Part, Table, name_row
 
 _PART_BYTES = 48_000_000
 
 
 def open_delimited(path: Path, database: Database, options: ReadOptions) -> Table:
     with open_text(path) as text:
-        names, separator, header_line, below = _find_header(text, database, options)
-        files, may_hold = _save_rows(chain(["".join(below)], read_blocks(text)), separator, database)
+        top = list(islice(text, MOST_TITLE_LINES + 1))
+        names, separator, header_line = _find_header(top, database, options)
+        blocks = chain(["".join(top[header_line:])], read_blocks(text))
+        files, may_hold = _save_rows(blocks, separator, top[header_line - 1] if header_line else "", database)
     records = partial(_records, files, separator, header_line)
 
     def locate(row: int) -> str:
@@ -59,24 +61,37 @@ def open_delimited(path: Path, database: Database, options: ReadOptions) -> Tabl
     return Table(database, names, parts, may_hold=may_hold, suggests_decimal_commas=separator == ";", diagnose=diagnose)
 
 
-def _find_header(text: TextIO, database: Database, options: ReadOptions) -> tuple[list[str], str, int, list[str]]:
-    """The names, the separator, the header's line number, and the lines below it that had to be read."""
-    lines: list[str] = []
+def _find_header(lines: Sequence[str], database: Database, options: ReadOptions) -> tuple[list[str], str, int]:
+    """The names, the separator, and the header's line number."""
+    try:
+        return _search(lines, partial(_split_line, database=database), options)
+    except InputError:
+        # DuckDB does not consider spaces. They come second, since any title would split at them.
+        with suppress(InputError):
+            found = names, _, number = _search(lines, _split_at_spaces, options)
+            first_row = next((line for line in lines[number:] if line.strip()), "")
+            if len(_split_at_spaces(first_row)[0]) == len(names) > 1:
+                return found
+        raise
+
+
+def _search(
+    lines: Sequence[str], split_line: Callable[[str], tuple[list[str], str]], options: ReadOptions
+) -> tuple[list[str], str, int]:
     split: list[tuple[list[str], str]] = []
     roles: list[set[str | None]] = []
-    for line in islice(text, MOST_TITLE_LINES + 1):
-        lines.append(line)
-        split.append(_split_line(line.removesuffix("\n"), database))
+    for line in lines:
+        split.append(split_line(line.removesuffix("\n")))
         names, separator = split[-1]
         if options.columns and any(names):
             if len(names) != len(options.columns):
                 raise InputError(
-                    f"--columns has {len(options.columns)} names, and line {len(lines)} has {len(names)} cells."
+                    f"--columns has {len(options.columns)} names, and line {len(split)} has {len(names)} cells."
                 )
-            return list(options.columns), separator, 0, lines
+            return list(options.columns), separator, 0
         roles.append(roles_among(names, options))
         if roles[-1] >= {"action", "reward"} or "version" in roles[-1]:
-            number = len(lines)
+            number = len(split)
             break
         if sum(_is_data(cells) and len(cells) == len(names) for cells, _ in split) > 10:
             number = 0
@@ -92,13 +107,15 @@ def _find_header(text: TextIO, database: Database, options: ReadOptions) -> tupl
     check_limit("The log", len(names), MOST_COLUMNS, "columns")
     if any(_is_data(cells) and len(cells) == len(names) for cells, _ in split[: number - 1]):
         raise InputError(f"There are rows of data above the header on line {number}. Move the header to the top.")
-    return names, separator, number, lines[number:]
+    return names, separator, number
 
 
-def _save_rows(blocks: Iterable[str], separator: str, database: Database) -> tuple[list[Path], str]:
+def _save_rows(blocks: Iterable[str], separator: str, header: str, database: Database) -> tuple[list[Path], str]:
     """Save the rows in UTF-8, in files of a handy size. Also returns `Table.may_hold`."""
-    # A spreadsheet saves an empty row as a run of separators. Its line stays, so that line numbers hold.
-    empty_row = re.compile(rf'\n(?:[ \t{re.escape(separator)}]|"")++(?=\n|\Z)')
+    # A spreadsheet saves an empty row as a run of separators, and joined files repeat their header.
+    # Such a line is emptied but stays, so that line numbers hold.
+    repeat = "|\ufeff?" + re.escape(header.removesuffix("\n")) if header else ""
+    empty_row = re.compile(rf'\n(?:(?:[ \t{re.escape(separator)}]|"")++{repeat})(?=\n|\Z)')
     files: list[Path] = []
     marks, size, quotes, has_rows = set[str](), _PART_BYTES, 0, False
     for block in blocks:
@@ -106,12 +123,14 @@ def _save_rows(blocks: Iterable[str], separator: str, database: Database) -> tup
             files.append(database.new_file())
             size = 0
         block = empty_row.sub("\n", "\n" + block)
+        if separator == " ":
+            block = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", block))
         with files[-1].open("ab") as file:
             size += file.write(memoryview(block.encode())[1:])
-        marks.update(mark for mark in ',_"' if mark in block)
+        marks.update(mark for mark in MARKS + '"' if mark in block)
         quotes += block.count('"') if '"' in marks else 0
         has_rows = has_rows or not block.isspace()
-    may_hold = "".join(mark for mark in ",_" if mark in marks and (mark != separator or '"' in marks))
+    may_hold = "".join(mark for mark in MARKS if mark in marks and (mark != separator or '"' in marks))
     return files if has_rows else [], may_hold
 
 
@@ -129,6 +148,11 @@ def _split_line(line: str, database: Database) -> tuple[list[str], str]:
     except (duckdb.InvalidInputException, csv.Error):
         return [line], ","  # A title need not be valid CSV.
     return [cell.strip() for cell in cells], separator
+
+
+def _split_at_spaces(line: str) -> tuple[list[str], str]:
+    """NumPy's `savetxt` puts a # before its header."""
+    return [cell.strip('"') for cell in re.findall(r'"[^"]*"|\S+', line.lstrip("# "))], " "
 
 
 def _is_data(cells: list[str]) -> bool:

@@ -13,6 +13,7 @@ from outgrow.core.read_options import ReadOptions
 from outgrow.core.storage import check_version
 from outgrow.data.columns import FLAG_ROLES, find_roles, find_unpacked
 from outgrow.data.database import Database, literal
+from outgrow.data.formats.nesting import unnest_steps
 from outgrow.data.formats.text import open_text, read_blocks
 from outgrow.data.limits import MOST_CELLS, MOST_COLUMNS, check_limit
 from outgrow.data.table import Field, Part, Table, name_row
@@ -44,7 +45,7 @@ def open_json(path: Path, database: Database, options: ReadOptions) -> Table:
     records = f"""read_json({literal(lines)}, sample_size = -1, hive_partitioning = false, maximum_depth = 8,
         map_inference_threshold = {MOST_COLUMNS}, field_appearance_threshold = 0)"""
     database.connection.execute(f"COPY (FROM {records}) TO {literal(converted)} (FORMAT parquet)")
-    return open_scratch_parquet(converted, str(path), database, options)
+    return open_scratch_parquet(unnest_steps(converted, str(path), database, options), str(path), database, options)
 
 
 def open_scratch_parquet(file: Path, subject: str, database: Database, options: ReadOptions) -> Table:

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from outgrow.core.errors import InputError
 from outgrow.core.spec import abridge
 from outgrow.data.database import literal
-from outgrow.data.table import Field, Part, Table
+from outgrow.data.table import MARKS, Field, Part, Table
 
 
 def join_shards(shards: Mapping[Path, Table]) -> Table:
@@ -30,7 +30,7 @@ def join_shards(shards: Mapping[Path, Table]) -> Table:
     return replace(
         first,
         parts=parts,
-        may_hold="".join(mark for mark in ",_" if any(mark in table.may_hold for table in tables)),
+        may_hold="".join(mark for mark in MARKS if any(mark in table.may_hold for table in tables)),
         suggests_decimal_commas=any(table.suggests_decimal_commas for table in tables),
         notes=[f"Read {files}.", *dict.fromkeys(note for table in tables for note in table.notes)],
     )
@@ -50,4 +50,4 @@ def _with_partitions(path: Path, table: Table) -> Table:
     if not any(isinstance(field.cells, str) for field in table.parts[0].fields):
         return table
     parts = [replace(part, fields=[*part.fields, *added.values()]) for part in table.parts]
-    return replace(table, names=[*table.names, *added], parts=parts, may_hold=",_")
+    return replace(table, names=[*table.names, *added], parts=parts, may_hold=MARKS)

@@ -48,7 +48,7 @@ def open_text(path: Path) -> TextIO:
     if "\0" in (found.unicode_markup or ""):
         raise InputError(
             f"{path} is not a text table in UTF-8, UTF-16 or Latin-1. Other formats are known by their endings, "
-            "such as .gz, .parquet, .npz and .h5."
+            "such as .gz, .parquet, .npz and .h5. Save a spreadsheet as CSV."
         )
     # Python's codecs of these names take the mark off.
     return io.TextIOWrapper(
