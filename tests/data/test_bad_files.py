@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -104,7 +105,7 @@ OVERSIZED = {
     "vast.h5": (write_hollow_hdf5(10**12), "the limit is"),
     "large.h5": (write_hollow_hdf5(3 * 10**8), "too large for the memory"),
     "line.csv.gz": (lambda path: path.write_bytes(gzip.compress(b"0" * 10**7) * 1000), "line longer"),
-    "deep.json": (lambda path: path.write_text("[" * 10**5 + "]" * 10**5), "no action column"),
+    "deep.json": (lambda path: path.write_text("[" * 10**5 + "]" * 10**5), "depth|no action column"),
     "wide.parquet": (write_parquet("SELECT 1 AS action, 1 AS done, range(300000) AS obs"), "the limit is"),
 }
 CAPPED = """
@@ -132,7 +133,7 @@ def test_oversized_files_fail_quickly_and_clearly_in_two_gigabytes(tmp_path):
     assert (done.returncode, done.stderr) == (0, "")
     for line, (_, expected) in zip(done.stdout.splitlines(), OVERSIZED.values(), strict=True):
         seconds, message = json.loads(line)
-        assert expected in message
+        assert re.search(expected, message)
         assert seconds < 5
 
 

@@ -10,6 +10,7 @@ import minari
 import numpy as np
 import pytest
 from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 from minari.dataset.minari_storage import MinariStorage
 from sample_steps import ACTION, ENDINGS, LENGTHS, assert_is_sample, episodes, frame
 from toys import Aim, MaskedFork, Nested
@@ -83,7 +84,9 @@ def test_a_log_comes_back_from_minari_unchanged(tmp_path, storage, make):
 @pytest.mark.parametrize("storage", STORAGES)
 def test_minaris_own_collector_gives_a_log_that_fits_its_environment(tmp_path, monkeypatch, storage):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
-    env = minari.DataCollector(gym.make("Corridor-v0"), data_format=storage)
+    env = minari.DataCollector(
+        gym.make(EnvSpec("Corridor-v0", "toys:Corridor", max_episode_steps=40)), data_format=storage
+    )
     for action, steps in ((1, 40), (0, 40), (0, 3)):
         env.reset(seed=1)
         for _ in range(steps):
@@ -144,17 +147,20 @@ def test_a_minari_dataset_never_replaces_a_folder(tmp_path):
         write_log(read_log(frame()), tmp_path, minari="hdf5")
 
 
-@pytest.mark.parametrize("name", ["d3rlpy.h5", "imitation", "dagger.npz"])
-def test_files_of_d3rlpy_and_imitation(name):
-    log, steps = read_log(FOREIGN / name), np.arange(9)
-    assert (log.lengths.tolist(), log.endings.tolist()) == (
-        [3, 2, 3, 1],
-        [TRUNCATED, TERMINATED, TRUNCATED, UNFINISHED],
-    )
+# d3rlpy saves no final observations, and so drops the last episode, which was cut off after one step.
+@pytest.mark.parametrize(
+    ("name", "count", "final"), [("d3rlpy.h5", 3, np.nan), ("imitation", 4, -1), ("dagger.npz", 4, -1)]
+)
+def test_files_of_d3rlpy_and_imitation(name, count, final):
+    log, lengths = read_log(FOREIGN / name), [3, 2, 3, 1][:count]
+    steps = np.arange(sum(lengths))
+    assert log.lengths.tolist() == lengths
+    assert log.endings.tolist() == [TRUNCATED, TERMINATED, TRUNCATED, UNFINISHED][:count]
     np.testing.assert_array_equal(log.observations, np.column_stack([steps, steps / 4]))
-    np.testing.assert_array_equal(log.final_observations, np.full((4, 2), np.nan if name == "d3rlpy.h5" else -1))
+    np.testing.assert_array_equal(log.final_observations, np.full((count, 2), final))
     assert log.actions.tolist() == (steps % 3).tolist()
-    assert log.rewards.tolist() == steps.tolist() if name != "dagger.npz" else not log.rewarded
+    assert log.rewarded == (name != "dagger.npz")
+    assert log.rewards.tolist() == (steps * log.rewarded).tolist()
 
 
 def test_d3rlpys_tuples_and_whole_numbered_amounts():

@@ -49,7 +49,7 @@ class Episodes:
 def find_episodes(
     columns: Mapping[int, Column], layout: Layout, ending: Condition | None, seams: Sequence[int], options: ReadOptions
 ) -> Episodes:
-    roles = {role: columns[index] for role, index in layout.roles.items()}
+    roles = {role: columns[index] for role, index in layout.roles.items() if role != "mask"}
     actions = [columns[index] for index in layout.actions]
     idle = _idle_rows(actions, roles.get("reward"), options)
     closing = np.zeros_like(idle) if options.state_after_action else idle
