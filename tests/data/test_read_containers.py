@@ -142,6 +142,7 @@ REFUSED = {
     "default.json": (frame().to_json, 'orient="records"'),
     "comment.jsonl": (lambda path: path.write_text('{"action": 1}\n// a comment\n'), r"Malformed JSON,.* line"),
     "short.npz": (lambda path: np.savez(path, **arrays(obs=STATE[1:])), '"obs" has 41 entries.* 42 actions'),
+    "long.npz": (lambda path: np.savez(path, **arrays(obs=np.vstack([STATE[:1], STATE]))), '"obs" has 43 entries'),
     "printed.csv": (pd.DataFrame({"done": DONE, "action": 0, "obs": [np.zeros(2000)] * 42}).to_csv, "shortened"),
 }
 

@@ -14,14 +14,12 @@ import numpy as np
 from outgrow.core.errors import InputError
 from outgrow.core.read_options import ReadOptions
 from outgrow.core.spec import abridge
-from outgrow.data.columns import find_unpacked, roles_among
+from outgrow.data.columns import FLAG_ROLES, find_unpacked, roles_among
 from outgrow.data.database import Database
 from outgrow.data.limits import MOST_ARRAY_BYTES, MOST_CELLS, check_limit
 from outgrow.data.table import Field, Part, Table, name_row
 
 NamedArrays = Sequence[tuple[str, np.ndarray]]
-_MARKS = ("episode", "start")
-"""Beside these, one observation more than there are actions would not be a single episode's last."""
 
 
 def check_sizes(subject: object, arrays: Iterable[tuple[Sequence[int], np.dtype]]) -> None:
@@ -78,7 +76,7 @@ def open_mapping(source: Mapping[Any, Any], database: Database, options: ReadOpt
     steps = next((size for size in actions if size), max(filter(None, lengths), default=0))
     needed = sorted(find_unpacked(names, options))
     states = [index for index in needed if not roles_among([names[index]], options) - {None} and lengths[index]]
-    if {lengths[index] for index in states} == {steps + 1} and roles_among(names, options).isdisjoint(_MARKS):
+    if {lengths[index] for index in states} == {steps + 1} and _is_one_episode(columns, options):
         columns = [
             (name, _with_empty_cell(values) if size == steps else values)
             for (name, values), size in zip(columns, lengths, strict=True)
@@ -93,6 +91,14 @@ def open_mapping(source: Mapping[Any, Any], database: Database, options: ReadOpt
     table = table_of([column for column, size in zip(columns, lengths, strict=True) if size == steps], database)
     others = [name for name, size in zip(names, lengths, strict=True) if size != steps]
     return replace(table, notes=[f"Left out, as they have no entry for each step: {abridge(others)}."] * bool(others))
+
+
+def _is_one_episode(columns: NamedArrays, options: ReadOptions) -> bool:
+    """Among several, nothing would say which of them has the one observation more than there are actions."""
+    marks = [(roles_among([name], options), values) for name, values in columns if values.ndim]
+    return not any(
+        roles & {"episode", "start", "step"} or (roles & {*FLAG_ROLES} and values[:-1].any()) for roles, values in marks
+    )
 
 
 def _with_empty_cell(values: np.ndarray) -> np.ndarray:

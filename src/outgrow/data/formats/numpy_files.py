@@ -31,7 +31,7 @@ def open_npy(path: Path, database: Database, options: ReadOptions) -> Table:
 
 
 def open_npz(path: Path, database: Database, options: ReadOptions) -> Table:
-    with zipfile.ZipFile(path) as archive:
+    with path.open("rb") as file, zipfile.ZipFile(file) as archive:
         members = {name.removesuffix(".npy"): name for name in archive.namelist() if name.endswith(".npy")}
         headers = {name: _read_header(archive.open(member)) for name, member in members.items()}
         pickled, names = [name for name, (_, dtype) in headers.items() if dtype.hasobject], list(members)
