@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from sample_steps import ACTION, DONE, NEXT_STATE, STEP, frame
+from sample_steps import ACTION, DONE, NEXT_STATE, frame
 
 import outgrow
 from outgrow.cli import main
@@ -12,6 +12,12 @@ from outgrow.cli import main
 
 def repeated(**changes):
     return pd.concat([frame(**changes)] * 4)
+
+
+def threshold_rule(epsilon):
+    random = np.random.default_rng(0)
+    x, explores = random.normal(size=2000), random.random(2000) < epsilon
+    return pd.DataFrame({"x": x, "action": (x > 0) ^ explores, "reward": x, "done": True})
 
 
 def test_each_column_has_its_role_and_each_kind_of_end_its_count():
@@ -28,13 +34,13 @@ def test_each_column_has_its_role_and_each_kind_of_end_its_count():
 @pytest.mark.parametrize(
     ("table", "prospect"),
     [
-        (repeated(x=STEP, y=None), "nothing in the log stands in the way"),
+        (threshold_rule(0.03), "no obstacle found"),
         (frame(), "only 6 finished episodes"),
         (repeated(reward=None), "not without rewards"),
         (repeated(reward=0), "every episode earned the same"),
         (repeated(action=1), "only ever took one action"),
-        (repeated(x=STEP, y=None, action=STEP % 2), "same action in the same state"),
-        (repeated(action_prob=1.0), "same action in the same state"),
+        (threshold_rule(0), "hardly ever tried another"),
+        (repeated(action_prob=1.0), "hardly ever tried another"),
     ],
 )
 def test_it_says_whether_the_log_can_support_improvement(table, prospect):

@@ -76,7 +76,7 @@ class Summary:
             return "not without rewards, but `outgrow train bc` can imitate the teacher"
         if self.obstacles:
             return f"may need an environment: {'; '.join(self.obstacles)}"
-        return "nothing in the log stands in the way"
+        return "no obstacle found"
 
     def _coverage(self) -> list[str]:
         if self.action_counts is None or self.action_episodes is None:
