@@ -142,6 +142,18 @@ def test_a_dataset_without_spaces_or_with_a_lost_episode_is_refused(tmp_path):
         read_log(tmp_path)
 
 
+def test_labels_come_back_from_minari_under_other_options_too(tmp_path):
+    write_log(log := LOGS["labels"](), tmp_path / "log-v0", minari="hdf5")
+    assert read_log(tmp_path / "log-v0", time_limit=9).spec == log.spec
+
+
+def test_a_folder_of_minari_datasets_is_not_one_log(tmp_path):
+    for name in ("a-v0", "b-v0"):
+        write_log(read_log(frame()), tmp_path / name, minari="hdf5")
+    with pytest.raises(InputError, match=r"Name one: .*a-v0, .*b-v0"):
+        read_log(tmp_path)
+
+
 def test_a_minari_dataset_never_replaces_a_folder(tmp_path):
     with pytest.raises(InputError, match="exists already"):
         write_log(read_log(frame()), tmp_path, minari="hdf5")

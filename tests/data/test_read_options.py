@@ -28,6 +28,11 @@ def test_the_refusal_names_the_flag_that_settles_it(table, options):
     assert_is_sample(read_log(table, **options))
 
 
+def test_commas_divide_names_unless_a_column_has_them():
+    assert read_log(frame(), features="y, x").spec.feature_names == ("y", "x")
+    assert read_log(frame(**{"y, x": 1}), features="y, x").spec.feature_names == ("y, x",)
+
+
 def test_next_states_under_any_name():
     assert_is_sample(read_log(frame(u=NEXT_STATE[:, 0], v=NEXT_STATE[:, 1]), next_features=["u", "v"]), finals=True)
 

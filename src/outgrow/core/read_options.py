@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from numbers import Integral, Real
-from typing import Literal
+from typing import Any, Literal
 
 from outgrow.core.errors import InputError
 
@@ -110,6 +111,15 @@ class ReadOptions:
         if len(self.columns) == 1:
             object.__setattr__(self, "columns", tuple(name.strip() for name in self.columns[0].split(",")))
         self._check()
+
+    def with_lists_split(self, columns: Sequence[str]) -> ReadOptions:
+        """Take "x,y" for two names, unless one of `columns` is called so."""
+        known, changes = {name.casefold() for name in columns}, dict[str, Any]()
+        for field in NAME_LISTS:
+            if field != "columns" and (names := getattr(self, field)):
+                pieces = ([name] if name.strip().casefold() in known else name.split(",") for name in names)
+                changes[field] = list(chain.from_iterable(pieces))
+        return replace(self, **changes)
 
     def _check(self) -> None:
         for field, choices in _CHOICES.items():

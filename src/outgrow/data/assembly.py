@@ -50,6 +50,7 @@ class _Choices(NamedTuple):
 
 def assemble(table: Table, told: ReadOptions) -> Reading:
     _check_format(table)
+    told = told.with_lists_split(table.names)
     features = table.features if told.features is None else told.features
     options = replace(told, features=features, categorical=[*told.categorical, *table.categorical])
     if table.first_action is not None:
@@ -100,7 +101,8 @@ def assemble(table: Table, told: ReadOptions) -> Reading:
         probabilities=choices.chances,
         rewarded="reward" in layout.roles or options.step_reward is not None,
     )
-    return Reading(table.restore(log) if table.restore and told == ReadOptions() else log, roles)
+    is_recast = told.features is not None or told.categorical or told.action_column
+    return Reading(table.restore(log) if table.restore and not is_recast else log, roles)
 
 
 def _check_format(table: Table) -> None:

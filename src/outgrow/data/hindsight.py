@@ -17,6 +17,8 @@ from outgrow.data.columns import key_of
 from outgrow.data.episodes import Episodes
 
 _SAMPLED_STEPS = 5000
+_MOST_SAMPLED_STEPS = 100_000
+"""Long episodes need a larger sample, which must hold three ends."""
 _LEAST_EVIDENCE = 20
 """With fewer steps or changes than this, a pattern may be chance."""
 _MOST_FEATURES = 500
@@ -44,7 +46,8 @@ def find_hindsight(
     """Given each feature with its value at every step: which to leave out, and notes."""
     if len(features) > _MOST_FEATURES or len(rewards) < _LEAST_EVIDENCE:
         return set(), []
-    last = np.zeros(min(len(rewards), _SAMPLED_STEPS), bool)
+    sampled = min(max(int(episodes.lengths[:3].sum()), _SAMPLED_STEPS), _MOST_SAMPLED_STEPS, len(rewards))
+    last = np.zeros(sampled, bool)
     last[episodes.last_steps[episodes.last_steps < len(last)]] = True
     earlier, signs, unwanted = dict(_next_states(features, last)), {}, set[int]()
     for index, (feature, values) in features.items():

@@ -62,7 +62,7 @@ def open_records(records: Sequence[Mapping[Any, Any]], database: Database, optio
     return open_mapping(_by_key(records), database, options)
 
 
-def _by_key(records: Sequence[Mapping[Any, Any]]) -> dict[Any, Any]:
+def _by_key(records: Sequence[Any]) -> dict[Any, Any]:
     columns = {key: [record.get(key) for record in records] for key in dict.fromkeys(chain.from_iterable(records))}
     return {key: _by_key(cells) if is_records(cells) else as_text(cells) for key, cells in columns.items()}
 

@@ -39,6 +39,8 @@ def find_shards(folder: Path) -> list[Path]:
     files = _candidates(folder)
     if not files:
         raise InputError(f"There is no log file in {folder}. The known endings are {', '.join(_FORMATS)}.")
+    if datasets := sorted({str(file.parent.parent) for file in files if find_minari(file.parent)}):
+        raise InputError(f"{folder} holds Minari datasets. Name one: {abridge(datasets)}.")
     # Beside tables of another format, a .json file only describes them.
     files = [file for file in files if file.suffix.lower() != ".json"] or files
     if len(kinds := {format_of(file): file.name for file in files}) > 1:
