@@ -35,12 +35,11 @@ def test_each_column_has_its_role_and_each_kind_of_end_its_count():
     ("table", "prospect"),
     [
         (threshold_rule(0.03), "no obstacle found"),
-        (frame(), "only 6 finished episodes"),
+        (frame(), "has 6 finished episodes"),
         (repeated(reward=None), "not without rewards"),
-        (repeated(reward=0), "every episode earned the same"),
-        (repeated(action=1), "only ever took one action"),
-        (threshold_rule(0), "hardly ever tried another"),
-        (repeated(action_prob=1.0), "hardly ever tried another"),
+        (repeated(reward=0), "nothing says what better means"),
+        (threshold_rule(0), "one action in each state"),
+        (repeated(action_prob=1.0), "one action in each state"),
     ],
 )
 def test_it_says_whether_the_log_can_support_improvement(table, prospect):

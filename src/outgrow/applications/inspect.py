@@ -13,7 +13,7 @@ from outgrow.core.settings import check_choice
 from outgrow.core.spec import Label, abridge
 from outgrow.data.log import Ending, Log
 from outgrow.data.reader import read_with_roles
-from outgrow.data.support import find_obstacles
+from outgrow.evaluation.offline.obstacles import obstacles
 from outgrow.evaluation.verdict import figure, span
 
 
@@ -41,7 +41,7 @@ class Summary:
     action_ranges: list[tuple[float, float]] | None = None
     """The lowest and highest logged value of each entry of a continuous action."""
     obstacles: list[str] = field(default_factory=list)
-    """Why the log alone may not be enough to improve on the teacher."""
+    """Why the log alone is not enough to improve on the teacher."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -64,7 +64,7 @@ class Summary:
             roles.setdefault(role, []).append(name)
         for place, (role, names) in enumerate(roles.items()):
             lines.append(f"{'' if place else 'columns':<10}{role:<{max(map(len, roles))}}  {abridge(names, 40)}")
-        return "\n".join(map(_printable, lines + self.notes))
+        return "\n".join(map(_printable, lines + self.notes + self.obstacles * (self.mean_return is not None)))
 
     def _returns(self) -> str:
         if self.mean_return is None or self.lowest_return is None or self.highest_return is None:
@@ -74,9 +74,7 @@ class Summary:
     def _prospect(self) -> str:
         if self.mean_return is None:
             return "not without rewards, but `outgrow train bc` can imitate the teacher"
-        if self.obstacles:
-            return f"may need an environment: {'; '.join(self.obstacles)}"
-        return "no obstacle found"
+        return "needs an environment or a better log, as told below" if self.obstacles else "no obstacle found"
 
     def _coverage(self) -> list[str]:
         if self.action_counts is None or self.action_episodes is None:
@@ -111,7 +109,7 @@ def inspect(log: Any, **read_options: Any) -> Summary:
         lengths=(int(read.lengths.min()), int(read.lengths.max())),
         action_episodes=None if spec.continuous else _episodes_with_each_action(read),
         action_ranges=[(float(one.min()), float(one.max())) for one in read.actions.T] if spec.continuous else None,
-        obstacles=find_obstacles(read),
+        obstacles=obstacles(read),
     )
 
 

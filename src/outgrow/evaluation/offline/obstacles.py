@@ -27,6 +27,8 @@ def obstacles(log: Log) -> list[str]:
             "Every step earns the same and no episode reaches an end, so nothing tells good actions from bad. "
             "Record some episodes that succeed or fail, or a reward for progress."
         )
+    if not log.rewarded:
+        return found
     if (finished := len(log.finished_returns)) < FEWEST_EPISODES:
         found.append(
             f"The log has {finished} finished episode{'s' * (finished != 1)}, too few to both learn and judge. Record at "
