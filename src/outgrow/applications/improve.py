@@ -41,5 +41,6 @@ def improve(
     else:
         from outgrow.applications.online import improve_online  # Counting a log needs no JAX.
 
+        sources.check_comparable()
         training, verdict, _ = improve_online(sources, steps, seed, out, progress, tensorboard)
     return Improvement(**vars(verdict), training=training)
