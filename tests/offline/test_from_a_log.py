@@ -125,4 +125,4 @@ def test_a_policy_is_judged_on_a_log_with_other_labels_and_fewer_actions(tmp_pat
     assert outgrow.evaluate(tmp_path, log=later).student_return == pytest.approx(1, abs=0.15)
     assert outgrow.evaluate(lambda one: "none", log=later).student_return == pytest.approx(0.5, abs=0.15)
     assert outgrow.evaluate(tmp_path, log=later[later.customer == "old"]).student_return == pytest.approx(1, abs=0.2)
-    assert "Warning" in str(outgrow.evaluate(tmp_path, log=later[later.action == "none"]))
+    assert "Warning" in str(outgrow.evaluate(tmp_path, log=later[later.action == "coupon"]))

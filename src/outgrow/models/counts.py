@@ -14,6 +14,8 @@ from outgrow.data.log import Log
 
 VISITS_PER_PAIR = 30
 """With fewer on average, networks do better, because they carry over what they learn to similar states."""
+FEW_STATES, VISITS_IF_FEW = 64, 10
+"""Among so few states there is little to carry over, and so many visits to each are enough."""
 MOST_STATES = 1000
 """Unless the state is one label, which leaves nothing to carry over."""
 MOST_SWEEPS = 2000
@@ -32,7 +34,8 @@ class States:
         if log.spec.continuous:
             return None
         is_one_label = len(log.spec.features) == len(log.spec.categorical) == 1
-        most = log.steps if is_one_label else min(log.steps / (VISITS_PER_PAIR * len(log.spec.actions)), MOST_STATES)
+        well_visited = min(log.steps / (VISITS_PER_PAIR * len(log.spec.actions)), MOST_STATES)
+        most = log.steps if is_one_label else max(well_visited, min(log.steps / VISITS_IF_FEW, FEW_STATES))
         for stride in (1 + log.steps // 20_000, 1):  # A sample soon rules most logs out.
             legal = None if log.legal is None else log.legal[::stride]
             rows = np.unique(_keys(log.observations[::stride], legal), return_index=True)[1]

@@ -25,6 +25,7 @@ MOST_LEVELS = 24
 """A number with more values and more changes than this is modelled as a quantity, not as a choice among moves."""
 FINEST = 0.003
 """The least deviation, as a share of a quantity's usual change."""
+TAIL_ROOM = 0.05
 
 Move = tuple[bool, float]
 """Whether it adds to the old value, and what it adds or sets."""
@@ -150,7 +151,12 @@ class Motion:
         component = _pick(forecast.log_weight, words[:, 0])
         mean, deviation = ((array * component[..., None]).sum(1) for array in (forecast.mean, forecast.deviation))
         move = _pick((forecast.move_log_chance * component[..., None, None]).sum(1), move_words)
-        drawn = self._in_order(mean + deviation * normal(first, second), (forecast.move_result * move).sum(-1))
+        # A normal tail alone must not carry a feature out of the log's support.
+        low, high = np.array(self.ranges, np.float32).T[:, self.quantities]
+        limits = jnp.minimum(mean, low) - TAIL_ROOM * (high - low), jnp.maximum(mean, high) + TAIL_ROOM * (high - low)
+        drawn = self._in_order(
+            (mean + deviation * normal(first, second)).clip(*limits), (forecast.move_result * move).sum(-1)
+        )
         return jnp.where(np.array(self.whole), drawn.round(), drawn).clip(*self._walls)
 
     def terms(self, scaler: Scaler, state: Array, action: Array) -> Array:

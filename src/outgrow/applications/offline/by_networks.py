@@ -36,10 +36,10 @@ from outgrow.training.plan import Phase, Plan
 MOST_STEPS = 500_000
 """Of one part of the log. Training would not get round to more."""
 LADDER = (1.0, 0.1, 0.01)
-Q_UPDATES = 4000
-MODEL_UPDATES = 4000
+Q_UPDATES = 3200
+MODEL_UPDATES = 3000
 CHUNKS_PER_SCORE = 10
-PRACTICE_ROUNDS = 200
+PRACTICE_ROUNDS = 150
 PRACTICE = replace(
     RECIPES["surpass"].settings,
     label="own-values",  # type: ignore[call-arg]
@@ -116,7 +116,7 @@ class ByNetworks:
         caution = CAUTION._replace(exit_value=min(returns_to_go(log.rewards, log.last_rows, gamma).min(), 0))
         env = ModelEnv.of(model, caution, rows, self.horizon.furthest, _legality(clone))
         steps, settings = PRACTICE_ROUNDS * PRACTICE.round_steps, replace(PRACTICE, gamma=gamma)  # type: ignore[attr-defined]
-        course = self._course(settings, Resources(env, limited(log, 100_000)), Phase(True, steps, 0))
+        course = self._course(settings, Resources(env, self._sample), Phase(True, steps, 0))
         course.leader.newest = _exploring(clone, log)
         snapshots: list[Candidate] = []
         for progress in course.run():
@@ -162,6 +162,11 @@ class ByNetworks:
         kind: Any = PolicyLearner if isinstance(settings, PolicySettings) else QLearner
         learner = kind(self.log.spec, settings.structure())
         return Course(learner, [replace(settings, seed=self.seed)], resources, Plan((phase,)))
+
+    @cached_property
+    def _sample(self) -> Log:
+        """Gives practice its scale of values. Both halves share it, because its size shapes the compiled program."""
+        return limited(self.log, 20_000)
 
     @cached_property
     def _motion(self) -> Motion:

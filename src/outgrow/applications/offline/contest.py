@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from outgrow.applications.offline.grounds import Grounds
 from outgrow.applications.offline.method import Candidate, Maker, sampling
 from outgrow.applications.offline.workshop import Workshop
 from outgrow.data.episode_sets import split
 from outgrow.data.log import Log
-from outgrow.evaluation.findings import Assessment, Findings
+from outgrow.evaluation.findings import Assessment, Calibration, Findings
 from outgrow.evaluation.offline.differences import differences
 from outgrow.evaluation.offline.obstacles import obstacles
 from outgrow.evaluation.offline.panel import Panel
@@ -41,16 +40,11 @@ def hold_contest(log: Log, seed: int, workshop: Workshop) -> tuple[list[Candidat
         return clones(), grounds.verdict(Findings(unjudged, SAMPLING, (), (), blocked), 0)
     contest = _Contest(grounds, workshop, split(grounds.log, seed), clones)
     entries = contest.entries(only_clones=bool(blocked))
-    assessments, panels = contest.judge(entries)
+    assessments = contest.judge(entries)
     chosen = choose(assessments, may_claim=not blocked)
     student, habit = (grounds.player(entries[place].candidate.policy) for place in (chosen, GREEDY))
-    calibrations = tuple(
-        replace(seat.calibration, judge=f"{seat.judge.name}, half {HALVES[half]}")
-        for half, panel in sorted(panels.items())
-        for seat in panel.seats
-    )
     changes = () if chosen in (GREEDY, SAMPLING) else tuple(differences(student, habit, grounds.log))
-    findings = Findings(tuple(assessments), chosen, calibrations, changes, blocked)
+    findings = Findings(tuple(assessments), chosen, contest.calibrations(), changes, blocked)
     verdict = grounds.verdict(findings, contest.halves[entries[chosen].judged_by].episodes)
     if verdict.verdict != "better" and not blocked and verdict.student_return is not None:
         advice = (
@@ -75,6 +69,7 @@ class _Contest:
     def __init__(self, grounds: Grounds, workshop: Workshop, halves: tuple[Log, Log], clones: Maker) -> None:
         self.grounds, self.workshop, self.halves, self.clones = grounds, workshop, halves, clones
         self.models = [workshop.start(grounds.method.fit, half, number) for number, half in enumerate(halves)]
+        self._panels: dict[tuple[int, bool], Callable[[], Panel]] = {}
 
     def entries(self, *, only_clones: bool) -> list[Entry]:
         pending = [
@@ -82,49 +77,50 @@ class _Contest:
             for number, half in enumerate([] if only_clones else self.halves)
             for name, maker in self.grounds.method.makers(half, number, self.models[number], self._clone).items()
         ]
-        self.first_panels = [self.workshop.start(self._panel, half, False) for half in range(2)]
+        panels = [self._panel(half, final=False) for half in range(2)]
         made = [
             Entry(replace(one, name=f"{one.name}, on half {HALVES[number]}"), 1 - number)
             for number, finished in pending
             for one in finished()
         ]
         # The clones have seen the actions of both halves but no outcome, so either may judge them.
-        trusted = [half for half, panel in enumerate(self.first_panels) if panel().can_vouch]
+        trusted = [half for half, panel in enumerate(panels) if panel().can_vouch]
         return [Entry(clone, min(trusted, default=0)) for clone in self.clones()] + made
 
-    def judge(self, entries: list[Entry]) -> tuple[list[Assessment], dict[int, Panel]]:
-        """A quick look at all, then all judges on the most promising."""
-        assessments = self._assess(entries, range(len(entries)), dict(enumerate(self.first_panels)))
-        contenders = [place for place in range(len(entries)) if place != SAMPLING]
-        ranked = sorted(contenders, key=lambda place: _rank(assessments[place]), reverse=True)
-        finalists = sorted({*ranked[:FINALISTS], GREEDY, SAMPLING})
-        panels = {
-            half: self.workshop.start(self._panel, half, True) for half in {entries[one].judged_by for one in finalists}
-        }
-        final = self._assess(entries, finalists, panels)
-        return [final.get(place, replace(one, is_finalist=False)) for place, one in assessments.items()], {
-            half: panels.get(half, first)() for half, first in enumerate(self.first_panels)
-        }
+    def judge(self, entries: list[Entry]) -> list[Assessment]:
+        """A quick look at all, then all judges on the most promising and, if none of those wins, on the clones."""
+        quick = self._assess(entries, range(len(entries)), final=False)
+        contenders = [place for place in quick if place != SAMPLING]
+        ranked = sorted(contenders, key=lambda place: _rank(quick[place]), reverse=True)
+        final = self._assess(entries, ranked[:FINALISTS], final=True)
+        if all(decide(one.interval) != "better" for one in final.values()):
+            final |= self._assess(entries, sorted({GREEDY, SAMPLING} - set(final)), final=True)
+        return [final.get(place, replace(one, is_finalist=False)) for place, one in quick.items()]
 
-    def _assess(
-        self, entries: list[Entry], places: Any, panels: dict[int, Callable[[], Panel]]
-    ) -> dict[int, Assessment]:
-        def assess(half: int) -> dict[int, Assessment]:
-            assessed = {}
-            for place in places:
-                if entries[place].judged_by == half:
-                    self.workshop.tick()
-                    candidate = entries[place].candidate
-                    assessed[place] = panels[half]().assess(
-                        candidate.name, self.grounds.player(candidate.policy), len(entries) - 1
-                    )
-            return assessed
+    def calibrations(self) -> tuple[Calibration, ...]:
+        return tuple(
+            replace(seat.calibration, judge=f"{seat.judge.name}, half {name}")
+            for half, name in enumerate(HALVES)
+            for seat in self._panel(half, final=(half, True) in self._panels)().seats
+        )
 
-        first, second = (self.workshop.start(assess, half) for half in range(2))
-        return dict(sorted((first() | second()).items()))
+    def _assess(self, entries: list[Entry], places: Sequence[int], *, final: bool) -> dict[int, Assessment]:
+        panels = {place: self._panel(entries[place].judged_by, final=final) for place in places}
 
-    def _panel(self, half: int, final: bool) -> Panel:
-        return self.grounds.panel(self.models[half](), self._clone(), self.halves[half].episodes, final=final)
+        def assess(place: int) -> Assessment:
+            self.workshop.tick()
+            candidate = entries[place].candidate
+            return panels[place]().assess(candidate.name, self.grounds.player(candidate.policy), len(entries) - 1)
+
+        return dict(zip(places, self.workshop.map(assess, places), strict=True))
+
+    def _panel(self, half: int, *, final: bool) -> Callable[[], Panel]:
+        def convene() -> Panel:
+            return self.grounds.panel(self.models[half](), self._clone(), self.halves[half].episodes, final=final)
+
+        if (half, final) not in self._panels:
+            self._panels[half, final] = self.workshop.start(convene)
+        return self._panels[half, final]
 
     def _clone(self) -> Policy:
         return self.clones()[GREEDY].policy

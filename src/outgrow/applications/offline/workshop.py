@@ -7,7 +7,7 @@ Each piece has its own random numbers, so the order in which they finish changes
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -34,6 +34,11 @@ class Workshop:
         """Returns a function that waits for the result."""
         self._started.append(future := self._pool.submit(work, *arguments))
         return future.result
+
+    def map(self, work: Callable[[Any], Result], items: Iterable[Any]) -> list[Result]:
+        """Two at a time, since each may take much memory."""
+        with ThreadPoolExecutor(2) as pool:
+            return list(pool.map(work, items))
 
     def make(self, name: str, maker: Maker) -> Maker:
         """As `start`, unless an earlier run got that far."""

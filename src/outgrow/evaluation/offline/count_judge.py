@@ -26,6 +26,7 @@ class CountJudge:
     horizon: Horizon
     name = "counts"
     can_vouch = True
+    bias = 0.0
 
     @classmethod
     def of(cls, counts: Counts, horizon: Horizon, seed: int) -> CountJudge:

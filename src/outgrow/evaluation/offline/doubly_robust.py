@@ -31,6 +31,7 @@ class DoublyRobustJudge:
     seed: int
     name = "doubly robust"
     can_vouch = True
+    bias = 0.0
 
     def read(self, player: Player) -> Reading | None:
         log = self.log

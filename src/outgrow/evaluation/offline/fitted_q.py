@@ -21,15 +21,16 @@ from outgrow.evaluation.offline.judge import Reading
 from outgrow.maths.choice import is_action
 from outgrow.models.horizon import Horizon
 
-STATE_FEATURES = 100
-ACTION_FEATURES = 300
+STATE_FEATURES = 80
+ACTION_FEATURES = 160
 ACTION_WEIGHT = 0.3
 """Below 1, so that the ridge pulls a rare action's value towards its state's."""
 CONSTANT = 10.0
 """Large, so that the ridge leaves the mean value alone."""
 RIDGES = (1e-4, 1e-3, 1e-2, 1e-1)
+SETTLING_STEPS = 200
 FOLDS = 5
-MOST_STEPS = 40_000
+MOST_STEPS = 30_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,7 @@ class FittedQJudge:
     horizon: Horizon
     name = "fitted Q"
     can_vouch = False
+    bias = 0.3
 
     @classmethod
     def of(cls, log: Log, horizon: Horizon) -> FittedQJudge:
@@ -71,10 +73,12 @@ class FittedQJudge:
         targets = self._products(np.hstack([self.log.rewards[:, None], following]))
         for ridge in RIDGES:
             fits = np.linalg.solve(self._gram + ridge * np.eye(own.shape[1]), targets)
-            gains = np.array([_powers(fit[:, 1:], fit[:, 0], self.horizon.counted) for fit in fits])
-            # Each gain stands for the mean reward some steps ahead, which cannot outgrow the rewards themselves.
-            if np.abs(gains[:, -1] @ own[:: 1 + len(own) // 500].T).mean() <= 2 * np.abs(self.log.rewards).mean():
-                return gains.cumsum(axis=1)[:, ::-1]
+            steps = max(self.horizon.counted, SETTLING_STEPS)
+            gains = np.array([_powers(fit[:, 1:], fit[:, 0], steps) for fit in fits])
+            # A gain stands for the mean reward so many steps ahead, which must level off.
+            halfway, last = np.abs(gains[:, [steps // 2, -1]] @ own[:: 1 + len(own) // 500].T).mean(axis=(0, 2))
+            if np.isfinite(last) and last <= max(1.2 * halfway, np.abs(self.log.rewards).mean()):
+                return gains[:, : self.horizon.counted].cumsum(axis=1)[:, ::-1]
         return None
 
     def _products(self, columns: np.ndarray) -> np.ndarray:

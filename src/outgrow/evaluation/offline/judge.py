@@ -41,6 +41,10 @@ class Judge(Protocol):
     def can_vouch(self) -> bool:
         """Whether its word alone can carry a verdict. If not, it can only object."""
 
+    @property
+    def bias(self) -> float:
+        """The share of a lead that it may get wrong in all its resamples alike."""
+
     def read(self, player: Player) -> Reading | None:
         """None if it cannot tell."""
 

@@ -30,6 +30,7 @@ class ModelJudge:
     """Which episodes to play. All policies meet the same starts and the same luck."""
     name = "model ensemble"
     can_vouch = True
+    bias = 0.3
 
     @classmethod
     def of(cls, ensemble: Ensemble, horizon: Horizon, legality: Tree, seed: int) -> ModelJudge:

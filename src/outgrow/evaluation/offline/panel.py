@@ -59,21 +59,21 @@ class Panel:
                 opinion.interval, opinions[0].interval, seat.judge.can_vouch, TOLERATED_SPREAD * self.logged.std()
             ):
                 low, high = min(low, opinion.interval[0]), max(high, opinion.interval[1])
-        promise = self._bounds(reading.outlook, chief.teacher.outlook, comparisons)[0]
+        promise = self._bounds(reading.outlook, chief.teacher.outlook, chief.judge.bias, comparisons)[0]
         return Assessment(name, tuple(opinions), (low, high), promise)
 
     def _opinion(self, seat: Seat, reading: Reading, comparisons: int) -> Opinion:
-        low = self._bounds(reading.values, seat.teacher.values, comparisons)[0]
-        high = self._bounds(reading.ceilings, seat.teacher.ceilings, comparisons)[1]
+        low = self._bounds(reading.values, seat.teacher.values, seat.judge.bias, comparisons)[0]
+        high = self._bounds(reading.ceilings, seat.teacher.ceilings, seat.judge.bias, comparisons)[1]
         return Opinion(seat.judge.name, float(reading.values.mean()), (low, high), reading.left)
 
-    def _bounds(self, student: np.ndarray, teacher: np.ndarray, comparisons: int) -> Interval:
+    def _bounds(self, student: np.ndarray, teacher: np.ndarray, bias: float, comparisons: int) -> Interval:
         """Covers the lead over the teacher as this judge sees it, and as the log does.
 
         The first is right if the judge errs alike on both, and the second if it errs only on the teacher.
         """
-        below, above = resample_reach(student - teacher, comparisons)
         lead, logged_lead = float((student - teacher).mean()), float(student.mean() - self.logged.mean())
+        below, above = (math.hypot(reach, bias * lead) for reach in resample_reach(student - teacher, comparisons))
         # A log's rewards are rounded, which must not decide between equals on a task without chance.
         noise = _half_width(self.logged) + LOGGED_PRECISION * float(np.abs(self.logged).max())
         low = min(lead - below, logged_lead - math.hypot(below, noise))
