@@ -83,3 +83,18 @@ def test_an_agent_goes_on_from_where_it_stood(corridor_log):
 def test_an_agent_can_have_a_teacher(kind, action):
     agent = kind(Fork, lambda _: 0, hidden=[16], round_steps=256, progress=False)
     assert agent.fit_online(4000).fit_online(4000).predict(10) == action
+
+
+@pytest.mark.parametrize(("is_sound", "note"), [(True, "did not beat it"), (False, "online beat")])
+def test_a_small_budget_starts_from_the_logs_best_candidate(tmp_path, monkeypatch, corridor_log, is_sound, note):
+    if not is_sound:
+        monkeypatch.setattr("outgrow.applications.offline.contest.choose", lambda *_, **__: 1)
+        monkeypatch.setattr("outgrow.applications.offline.grounds.decide", lambda _: "better")
+    before = Corridor.steps_taken
+    result = outgrow.improve(corridor_log, env="Corridor-v0", steps=2000, out=tmp_path)
+    assert note in str(result)
+    assert (tmp_path / "from_log/report.html").exists()
+    assert outgrow.load(tmp_path).predict([[0], [3], [7]]).tolist() == [1, 1, 1]
+    verdict_steps = -result.student_episodes * result.student_return
+    assert Corridor.steps_taken - before - verdict_steps == pytest.approx(result.env_steps)
+    assert result.env_steps <= 2000

@@ -43,4 +43,5 @@ def improve(
 
         sources.check_comparable()
         training, verdict, _ = improve_online(sources, steps, seed, out, progress, tensorboard)
+    assert verdict is not None
     return Improvement(**vars(verdict), training=training)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from outgrow.applications.recipes import RECIPES, Recipe
@@ -58,6 +58,12 @@ class Job:
         if not updates and not (steps and self.recipe.steps):
             raise InputError("There is nothing to do: give some updates or steps.")
         return updates, steps
+
+    def sized(self, updates: int | None, steps: int | None) -> tuple[Job, int, int | None]:
+        """The `lengths`, and the job without a buffer larger than the run, which would only make checkpoints large."""
+        updates, steps = self.lengths(updates, steps)
+        settings = replace(self.settings, buffer_size=min(self.settings.buffer_size, steps or 1))
+        return replace(self, settings=settings), updates, steps
 
     def plan(self, updates: int, steps: int | None, *, surveyed: bool = False) -> Plan:
         online, share = bool(steps and self.recipe.steps), self.settings.eval_share

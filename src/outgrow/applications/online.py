@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import replace
 from typing import Any
 
 from outgrow.applications.evaluate import compare
-from outgrow.applications.keeping import Finished
+from outgrow.applications.head_start import DUEL_SHARE, after_duel, head_start
+from outgrow.applications.keeping import Finished, run_once
 from outgrow.applications.recipes import RECIPES
 from outgrow.applications.request import make_job
 from outgrow.applications.results import Training
-from outgrow.applications.running import run_job
+from outgrow.applications.running import follow_plan
 from outgrow.applications.sources import Sources
+from outgrow.applications.tensorboard import Board
+from outgrow.core.errors import InputError
 from outgrow.core.settings import VERDICT_EPISODES, Count, checked
 from outgrow.core.storage import PathLike
-from outgrow.evaluation.verdict import Verdict
+from outgrow.training.run_folder import RunFolder
 
 WANTED_UPDATES = 8000
 VERDICT_STEPS = 10_000
@@ -32,15 +36,29 @@ def improve_online(
         steps = RECIPES["dqfd"].steps if steps is None else checked("steps", steps, Count)
         job = make_job("dqfd", sources, {"seed": seed} | _q_settings(steps))
         updates = min(max(sources.log.steps, 1000), job.recipe.updates)  # A short log is soon used up.
+    job, updates, steps = job.sized(updates, steps)
+    env, whole_plan = sources.env, job.plan(updates, steps)
+    assert env is not None
+    assert steps is not None
 
-    def judge(training: Training) -> Verdict:
-        assert sources.env is not None
-        student = training.policy.player(sources.env.spec)
-        return compare(student, sources, _verdict_episodes(training), seed, "verdict", progress)
+    def run(folder: RunFolder | None, board: Board) -> Finished:
+        plan, duel_steps = whole_plan, 0
+        if holder := head_start(sources, steps, seed, folder, progress):
+            with contextlib.suppress(InputError):  # Training needs all of a budget that is only just enough.
+                plan, duel_steps = job.plan(updates, steps - int(DUEL_SHARE * steps)), int(DUEL_SHARE * steps)
+        training = follow_plan(job, plan, progress, folder, board).training
+        episodes, remarks = _verdict_episodes(training), []
+        if holder:
+            training = after_duel(holder, training, env, duel_steps, seed)
+            remarks.append(training.notes[-1])
+            if folder:
+                folder.save_members(training.policy, [(training.policy, training.history)])
+        verdict = compare(training.policy.player(env.spec), sources, episodes, seed, "verdict", progress)
+        verdict = replace(verdict, env_steps=training.env_steps, notes=(*verdict.notes, *remarks))
+        return Finished(training, verdict, verdict.teacher_return)
 
-    finished = run_job(job, updates, steps, out, progress, judge, tensorboard=tensorboard)
-    assert finished.verdict is not None
-    return finished._replace(verdict=replace(finished.verdict, env_steps=finished.training.env_steps))
+    description = {"command": "improve", "updates": updates, "steps": steps} | job.description()
+    return run_once(run, description, sources, out, progress, tensorboard)
 
 
 def _q_settings(steps: int) -> dict[str, Any]:

@@ -35,4 +35,4 @@ def _bars(candidates: list[dict[str, Any]]) -> list[tuple[float, float, float] |
     def place(value: float) -> float:
         return round(10 + 80 * (value - low) / width, 1)
 
-    return [one["interval"] and (place(0), *map(place, one["interval"])) for one in candidates]  # type: ignore[misc]
+    return [one["interval"] and (place(0), *map(place, one["interval"])) for one in candidates]

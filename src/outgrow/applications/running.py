@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
+import functools
 
 from outgrow.applications.job import Job
 from outgrow.applications.keeping import Finished, run_once
@@ -12,37 +11,26 @@ from outgrow.applications.results import Member, Training
 from outgrow.applications.tensorboard import Board
 from outgrow.core.errors import DivergedError, OutgrowError
 from outgrow.core.storage import PathLike
-from outgrow.evaluation.verdict import Verdict, figure
+from outgrow.evaluation.verdict import figure
 from outgrow.training.course import Course
+from outgrow.training.plan import Plan
 from outgrow.training.run_folder import RunFolder
-
-Judge = Callable[[Training], Verdict]
 
 
 def run_job(
-    job: Job,
-    updates: int | None,
-    steps: int | None,
-    out: PathLike | None,
-    progress: bool,
-    judge: Judge | None = None,
-    *,
-    tensorboard: bool = False,
-) -> Finished:
-    updates, steps = job.lengths(updates, steps)
-    # A buffer larger than the run would only make checkpoints large.
-    job = replace(job, settings=replace(job.settings, buffer_size=min(job.settings.buffer_size, steps or 1)))
+    job: Job, updates: int | None, steps: int | None, out: PathLike | None, progress: bool, tensorboard: bool
+) -> Training:
+    job, updates, steps = job.sized(updates, steps)
     plan = job.plan(updates, steps)
+    description = {"command": "train", "updates": updates, "steps": steps} | job.description()
+    run = functools.partial(follow_plan, job, plan, progress)
+    return run_once(run, description, job.sources, out, progress, tensorboard).training
 
-    def run(folder: RunFolder | None, board: Board) -> Finished:
-        course = job.course(plan)
-        follow_course(course, progress, folder, board)
-        training = _training(job, course, folder)
-        verdict = judge(training) if judge else None
-        return Finished(training, verdict, verdict.teacher_return if verdict else course.leader.teacher_return)
 
-    command = {"command": "improve" if judge else "train", "updates": updates, "steps": steps}
-    return run_once(run, command | job.description(), job.sources, out, progress, tensorboard)
+def follow_plan(job: Job, plan: Plan, progress: bool, folder: RunFolder | None, board: Board) -> Finished:
+    course = job.course(plan)
+    follow_course(course, progress, folder, board)
+    return Finished(_training(job, course, folder), None, course.leader.teacher_return)
 
 
 def follow_course(course: Course, progress: bool, folder: RunFolder | None = None, board: Board | None = None) -> None:

@@ -36,4 +36,4 @@ def train(
     check_resources(algorithm, log=log is not None, env=env is not None, teacher=bool(listed(teacher)))
     read_options = {name: settings.pop(name) for name in READ_OPTIONS if name in settings}
     job = make_job(algorithm, open_sources(log, env, teacher, read_options), settings, preset, vary)
-    return run_job(job, updates, steps, out, progress, tensorboard=tensorboard)[0]
+    return run_job(job, updates, steps, out, progress, tensorboard)

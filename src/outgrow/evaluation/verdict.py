@@ -36,8 +36,11 @@ class Verdict:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Verdict:
-        plain = {name: tuple(value) if isinstance(value, list) else value for name, value in saved.items()}
-        return cls(**plain | {"findings": saved.get("findings") and Findings.from_json(saved["findings"])})
+        plain: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value for name, value in saved.items()
+        }
+        plain["findings"] = Findings.from_json(saved["findings"]) if "findings" in saved else None
+        return cls(**plain)
 
     def to_json(self) -> dict[str, Any]:
         plain = {field.name: getattr(self, field.name) for field in fields(Verdict) if field.name != "findings"}

@@ -96,7 +96,7 @@ class Gaussian:
 
     def log_probability(self, outputs: Array, legal: None, action: Array) -> Array:
         mean, log_deviation = self._split(outputs)
-        standard = (self._unit(action) - mean) * outputs.__array_namespace__().exp(-log_deviation)
+        standard = (self.in_units(action) - mean) * outputs.__array_namespace__().exp(-log_deviation)
         return -(standard**2 / 2 + log_deviation + np.float32(np.log(2 * np.pi) / 2)).sum(-1)
 
     def entropy(self, outputs: Array, legal: None) -> Array:
@@ -111,12 +111,12 @@ class Gaussian:
 
     def imitation_loss(self, outputs: Array, legal: None, action: Array, smoothing: Array) -> Array:
         """The squared error of the mean. Fitting the deviation to an exact teacher would end all exploration."""
-        return ((self._unit(action) - self._split(outputs)[0]) ** 2).sum(-1)
+        return ((self.in_units(action) - self._split(outputs)[0]) ** 2).sum(-1)
 
     def _split(self, pairs: Array) -> tuple[Array, Array]:
         return pairs[..., : len(self.bounds)], pairs[..., len(self.bounds) :]
 
-    def _unit(self, action: Array) -> Array:
+    def in_units(self, action: Array) -> Array:
         centre, radius = self._frame
         return (action - centre) / radius
 

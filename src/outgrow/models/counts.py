@@ -141,7 +141,8 @@ class Counts:
         """The rows whose outcome is known, the distinct edges, and each of those rows' edge."""
         rows = np.flatnonzero(self.sequel.goes_on | self.sequel.terminated)
         outcome = np.where(self.sequel.terminated, len(self.states), np.roll(self.state, -1))
-        return rows, *np.unique((self.pair * (len(self.states) + 1) + outcome)[rows], return_inverse=True)
+        codes, edge = np.unique((self.pair * (len(self.states) + 1) + outcome)[rows], return_inverse=True)
+        return rows, codes, edge
 
 
 def _keys(observations: np.ndarray, legal: np.ndarray | None) -> np.ndarray:

@@ -94,13 +94,11 @@ class ModelEnv:
             actions = _widened(log.actions, caution.margin)
         else:
             actions = np.bincount(log.actions, minlength=len(log.spec.actions)) > 0
-        limits = (
-            _widened(np.transpose(motion.ranges), caution.margin),
-            actions,
-            *np.float32([caution.most_doubt, caution.exit_value]),
-        )
+        features = _widened(np.transpose(motion.ranges), caution.margin)
+        doubt, exit_value = np.float32(caution.most_doubt), np.float32(caution.exit_value)
         starts = Position(log.observations[rows], memory)
-        return cls(motion, World(members, starts, legality, *limits, np.int32(time_limit), np.True_))
+        world = World(members, starts, legality, features, actions, doubt, exit_value, np.int32(time_limit), np.True_)
+        return cls(motion, world)
 
     @property
     def spec(self) -> Spec:
@@ -155,11 +153,10 @@ class ModelEnv:
         raise NotImplementedError("A lane's place decides its member, so a copy would follow another model.")
 
     def save(self, lanes: ModelLanes) -> Tree:
-        return jax.tree.leaves(lanes._replace(world=None))
+        return jax.tree.leaves(lanes)
 
     def restore(self, saved: Tree) -> ModelLanes:
-        blank = self.reset(np.zeros(SIZE, np.uint32), repeat=True)
-        return jax.tree.unflatten(jax.tree.structure(blank._replace(world=None)), saved)._replace(world=blank.world)
+        return jax.tree.unflatten(jax.tree.structure(self.reset(np.zeros(SIZE, np.uint32), repeat=True)), saved)
 
     def release(self, lanes: ModelLanes) -> None:
         """Its lanes hold nothing but arrays."""

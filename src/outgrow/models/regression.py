@@ -15,6 +15,7 @@ from outgrow.core.spec import Spec
 from outgrow.core.types import Array, Tree
 from outgrow.learners.adam import Trained
 from outgrow.maths.choice import is_action
+from outgrow.maths.distributions import Gaussian
 from outgrow.networks.network import Network
 from outgrow.networks.scaler import Scaler
 
@@ -45,8 +46,7 @@ def network_inputs(spec: Spec, scaler: Scaler, state: Array, action: Array) -> A
     if spec.bounds is None:
         choice = is_action(action, xp.zeros(len(spec.actions))).astype(np.float32)
     else:
-        low, high = np.array(spec.bounds, np.float32).T
-        choice = (2 * action - low - high) / np.where(high > low, high - low, 1)
+        choice = Gaussian(spec.bounds).in_units(action)
     return xp.concat([scaler(state), choice], axis=1)
 
 

@@ -73,8 +73,12 @@ class RunFolder:
         # Saving a large replay less often keeps its cost under a twentieth of the run.
         self._next_checkpoint = time.monotonic() + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - started))
 
+    @property
+    def has_checkpoint(self) -> bool:
+        return self._checkpoint_file.exists()
+
     def load_checkpoint(self) -> dict[str, Any] | None:
-        if not self._checkpoint_file.exists():
+        if not self.has_checkpoint:
             return None
         return load_tree(self._checkpoint_file, kind="checkpoint", version=FORMAT_VERSION)
 

@@ -23,7 +23,7 @@ from outgrow.evaluation.offline.judge import Judge
 from outgrow.evaluation.offline.model_judge import ModelJudge
 from outgrow.learners.policy_learner import PolicyLearner
 from outgrow.learners.q_learner import QLearner
-from outgrow.maths.distributions import distribution_of
+from outgrow.maths.distributions import Categorical, Gaussian
 from outgrow.maths.returns import returns_to_go
 from outgrow.models.ensemble import Ensemble, fit_ensemble
 from outgrow.models.horizon import Horizon
@@ -76,12 +76,10 @@ class ByNetworks:
         for _ in course.run():
             self.tick()
         policy = course.leader.newest
-        if log.spec.continuous:  # Cloning fits only the mean.
+        if log.spec.bounds is not None:  # Cloning fits only the mean.
             misses = answers(policy.player(log.spec), log.spec, log.observations, None) - log.actions
-            deviations = np.sqrt((misses**2).mean(axis=0)) / policy.actor.distribution.deviation(
-                np.zeros(2 * misses.shape[1])
-            )
-            policy = _changed(policy, bias_constants=np.log(deviations + 1e-6))
+            radius = Gaussian(log.spec.bounds).deviation(np.zeros(2 * misses.shape[1]))
+            policy = _changed(policy, bias_constants=np.log(np.sqrt((misses**2).mean(axis=0)) / radius + 1e-6))
         return Candidate("clone", policy, course.leader.history, updates)
 
     def fit(self, part: Log, number: int) -> Ensemble:
@@ -106,7 +104,8 @@ class ByNetworks:
         weighted = (
             [] if model.log.probabilities is None else [DoublyRobustJudge(fitted.log, fitted.logged_values, self.seed)]
         )
-        return [replace(judge, batches=FINAL_BATCHES), *weighted, fitted]
+        # Fitted values would take a sensor's noise for the task's own.
+        return [replace(judge, batches=FINAL_BATCHES), *weighted, *[fitted] * (model.members.filter is None)]
 
     def _practise(self, model: Ensemble, clone: Policy, number: int) -> list[Candidate]:
         """Clipped policy-gradient steps in the model, from the clone."""
@@ -178,7 +177,7 @@ def _exploring(clone: Policy, log: Log) -> Policy:
     if log.spec.continuous:
         deviations = np.maximum(clone.weights.parameters["bias_constants"], np.log(LEAST_DEVIATION))
         return _changed(clone, bias_constants=deviations)
-    rows, choices = np.s_[:: 1 + log.steps // 2000], distribution_of(log.spec)
+    rows, choices = np.s_[:: 1 + log.steps // 2000], Categorical(len(log.spec.actions))
     logits = clone.actor.network(clone.weights.parameters, clone.weights.scaler(log.observations[rows]))
     legal = None if log.legal is None else log.legal[rows]
     entropies = np.array([choices.entropy(sharpness * logits, legal).mean() for sharpness in SHARPNESSES])

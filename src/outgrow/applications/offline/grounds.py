@@ -68,7 +68,7 @@ class Grounds:
         return Verdict(
             verdict=decide(interval),
             teacher_return=teacher,
-            student_return=opinion and opinion.estimate,
+            student_return=chosen.estimate,
             interval=interval,
             evidence="log",
             student_interval=None,

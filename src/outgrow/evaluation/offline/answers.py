@@ -84,4 +84,4 @@ def chances(player: Player, spec: Spec, observations: np.ndarray, legal: np.ndar
     if (first == second).all():
         return is_action(first, blank).astype(np.float32)
     totals = sum(is_action(answers(player, spec, observations, legal, draw), blank) for draw in range(DRAWS))
-    return np.float32(totals) / DRAWS
+    return np.asarray(totals, np.float32) / DRAWS

@@ -39,7 +39,7 @@ class FittedQJudge:
     horizon: Horizon
     name = "fitted Q"
     can_vouch = False
-    bias = 0.3
+    bias = 0.5
 
     @classmethod
     def of(cls, log: Log, horizon: Horizon) -> FittedQJudge:

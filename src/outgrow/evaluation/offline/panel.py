@@ -55,9 +55,7 @@ class Panel:
         opinions = [self._opinion(seat, reading, comparisons) for seat, reading in heard]
         (chief, reading), (low, high) = heard[0], opinions[0].interval
         for (seat, _), opinion in zip(heard[1:], opinions[1:], strict=True):
-            if contradicts(
-                opinion.interval, opinions[0].interval, seat.judge.can_vouch, TOLERATED_SPREAD * self.logged.std()
-            ):
+            if contradicts(opinion.interval, opinions[0].interval, seat.judge.can_vouch, _tolerance(self.logged)):
                 low, high = min(low, opinion.interval[0]), max(high, opinion.interval[1])
         promise = self._bounds(reading.outlook, chief.teacher.outlook, chief.judge.bias, comparisons)[0]
         return Assessment(name, tuple(opinions), (low, high), promise)
@@ -85,7 +83,7 @@ def is_calibrated(teacher: Reading, logged: np.ndarray) -> bool:
     mean = logged.mean()
     miss = max(teacher.values.mean() - mean, mean - teacher.ceilings.mean())
     noise = math.hypot(teacher.values.std(ddof=1), logged.std(ddof=1) / len(logged) ** 0.5)
-    return bool(miss <= 3 * noise + max(TOLERATED_SPREAD * logged.std(), TOLERATED_SHARE * abs(mean)))
+    return bool(miss <= 3 * noise + _tolerance(logged))
 
 
 def contradicts(other: Interval, chief: Interval, can_vouch: bool, tolerance: float) -> bool:
@@ -93,6 +91,10 @@ def contradicts(other: Interval, chief: Interval, can_vouch: bool, tolerance: fl
     if can_vouch:
         return other[1] < chief[0] or other[0] > chief[1]
     return other[1] + tolerance < 0 < chief[0] or other[0] - tolerance > 0 > chief[1]
+
+
+def _tolerance(logged: np.ndarray) -> float:
+    return float(max(TOLERATED_SPREAD * logged.std(), TOLERATED_SHARE * abs(logged.mean())))
 
 
 def _half_width(sample: np.ndarray) -> float:
