@@ -9,9 +9,11 @@ from toys import Aim, always_right, make_log
 
 import outgrow
 from outgrow.applications.offline import by_networks
+from outgrow.core.randomness import random_words
 from outgrow.data.episode_sets import Sequel
 from outgrow.models import regression, sensors
 from outgrow.models.motion import Motion
+from outgrow.models.moves import MoveTable
 from outgrow.networks.scaler import Scaler
 
 
@@ -89,3 +91,13 @@ def test_a_count_moves_by_its_logged_steps_and_a_measurement_freely():
     walk = np.random.default_rng(0).choice([-1, 2], 400).cumsum()
     assert Motion.of(make_log([[(x, 0, 0) for x in walk]])).moves == (((True, 0.0), (True, -1.0), (True, 2.0)),)
     assert Motion.of(drifting_log(0.3)[0]).moves == ((),)
+
+
+def test_each_feature_draws_one_of_its_own_moves_at_its_chance():
+    table = MoveTable.of((((True, 0), (True, 1), (False, 7)), (), ((True, 0),), ((False, 1), (False, 2))))
+    wanted = np.array([0.2, 0.5, 0.3, 1, 0.9, 0.1])
+    chances = table.chances(np.tile(np.log(wanted), (20_000, 1)))
+    drawn = table.draw(chances, random_words(0, "test", 0, (20_000, 3)))
+    assert (table.by_feature(drawn) == 1).all()
+    assert np.mean(drawn, axis=0).tolist() == pytest.approx(wanted, abs=0.015)
+    assert table.results(np.float32([[3, 0, 4, 5]])).tolist() == [[3, 4, 7, 4, 1, 2]]

@@ -16,19 +16,15 @@ from outgrow.core.types import Array, Tree
 from outgrow.data.episode_sets import Sequel
 from outgrow.data.log import Log
 from outgrow.maths.choice import is_action
+from outgrow.models.moves import Move, MoveTable, logged_moves
 from outgrow.models.regression import SmoothNetwork, network_inputs
 from outgrow.networks.scaler import Scaler
 
 COMPONENTS = 3
 HIDDEN = (64, 64, 64)
-MOST_LEVELS = 24
-"""A number with more values and more changes than this is modelled as a quantity, not as a choice among moves."""
 FINEST = 0.003
 """The least deviation, as a share of a quantity's usual change."""
 TAIL_ROOM = 0.05
-
-Move = tuple[bool, float]
-"""Whether it adds to the old value, and what it adds or sets."""
 
 
 class Frame(NamedTuple):
@@ -49,9 +45,9 @@ class Forecast(NamedTuple):
     log_weight: Array
     mean: Array
     deviation: Array
-    move_log_chance: Array
+    move_chance: Array
     move_result: Array
-    """[rows, features with moves, moves]"""
+    """[rows, moves]"""
 
 
 @dataclass(frozen=True)
@@ -70,7 +66,7 @@ class Motion:
         rows = np.flatnonzero(Sequel.of(log).goes_on)
         moves, whole, walls, ranges = [], [], [], []
         for feature, column in zip(log.spec.features, log.observations.T, strict=True):
-            moves.append(_moves(column[rows], column[rows + 1], feature.categories is not None))
+            moves.append(logged_moves(column[rows], column[rows + 1], feature.categories is not None))
             whole.append(bool((column == column.round()).all()))
             # A limit shows as a value that is hit exactly, again and again.
             low, high = (
@@ -88,7 +84,7 @@ class Motion:
     @cached_property
     def networks(self) -> tuple[SmoothNetwork, ...]:
         """Moves get a network of their own, or the far steeper losses of precise quantities would drown theirs."""
-        amounts, choices = 2 * len(self.quantities), 1 + self._move_table[0].size
+        amounts, choices = 2 * len(self.quantities), 1 + len(self._table.owner)
         shapes = (
             [(HIDDEN, amounts), (HIDDEN[1:], choices)] if amounts and choices > 1 else [(HIDDEN, amounts + choices)]
         )
@@ -96,7 +92,7 @@ class Motion:
 
     @property
     def noise_size(self) -> int:
-        return 1 + 2 * len(self.quantities) + len(self._movers)
+        return 1 + 2 * len(self.quantities) + len(self._table.features)
 
     def frame(self, scaler: Scaler, states: np.ndarray, actions: np.ndarray, following: np.ndarray) -> Frame:
         changes = (following - states).astype(np.float64)
@@ -108,7 +104,7 @@ class Motion:
         return Frame(scaler, *(array.astype(np.float32) for array in (trend, unit, change)))
 
     def forecast(self, parameters: Tree, frame: Frame, state: Array, action: Array) -> Forecast:
-        count, (adds, amounts, possible) = len(self.quantities), self._move_table
+        count, table = len(self.quantities), self._table
         inputs = network_inputs(self.spec, frame.scaler, state, action)
         outputs = [
             network(own, inputs).reshape(len(state), COMPONENTS, -1)
@@ -120,14 +116,12 @@ class Motion:
         trend = state[:, self.quantities] + self.terms(frame.scaler, state, action) @ frame.trend
         # Components that start at different widths soon part into the smooth case and the jumps.
         spread = jnp.minimum(spread - np.arange(COMPONENTS, dtype=np.float32)[::-1, None], 3)
-        logits = jnp.where(possible, logits.reshape(len(state), COMPONENTS, *possible.shape), -1e9)
-        low, high = self._walls[:, self._movers, None]
         return Forecast(
             jax.nn.log_softmax(weight[..., 0]),
             trend[:, None] + frame.unit * shift,
             frame.unit * jnp.exp(spread) + FINEST * frame.change[self.quantities],
-            jax.nn.log_softmax(logits),
-            (state[:, self._movers, None] * adds + amounts).clip(low, high),
+            table.chances(logits),
+            table.results(state).clip(*self._walls[:, table.columns]),
         )
 
     def loss(self, parameters: Tree, frame: Frame, rows: tuple[Array, Array, Array]) -> Array:
@@ -135,28 +129,26 @@ class Motion:
         forecast, following = self.forecast(parameters, frame, *rows[:2]), rows[2]
         standard = (following[:, None, self.quantities] - forecast.mean) / forecast.deviation
         log_chance = forecast.log_weight - (standard**2 / 2 + jnp.log(forecast.deviation)).sum(-1)
-        if len(self._movers):
-            explains = (forecast.move_result == following[:, self._movers, None])[:, None]
-            log_chance += jnp.log((jnp.exp(forecast.move_log_chance) * explains).sum(-1) + 1e-12).sum(-1)
+        explains = forecast.move_result == following[:, self._table.columns]
+        log_chance += jnp.log(self._table.by_feature(forecast.move_chance * explains[:, None]) + 1e-12).sum(-1)
         return -jax.nn.logsumexp(log_chance, axis=-1)
 
     def expected(self, forecast: Forecast) -> Array:
         """The mean of each feature. For a label it has no meaning, but it still shows where models differ."""
-        moved = (jnp.exp(forecast.move_log_chance) * forecast.move_result[:, None]).sum(-1)
+        moved = self._table.by_feature(forecast.move_chance * forecast.move_result[:, None])
         return (jnp.exp(forecast.log_weight)[..., None] * self._in_order(forecast.mean, moved)).sum(axis=1)
 
     def sample(self, forecast: Forecast, words: Array) -> Array:
         count = len(self.quantities)
         first, second, move_words = jnp.split(words[:, 1:], [count, 2 * count], axis=1)
         component = _pick(forecast.log_weight, words[:, 0])
-        mean, deviation = ((array * component[..., None]).sum(1) for array in (forecast.mean, forecast.deviation))
-        move = _pick((forecast.move_log_chance * component[..., None, None]).sum(1), move_words)
+        parts = forecast.mean, forecast.deviation, forecast.move_chance
+        mean, deviation, chances = ((array * component[..., None]).sum(1) for array in parts)
+        moved = self._table.by_feature(forecast.move_result * self._table.draw(chances, move_words))
         # A normal tail alone must not carry a feature out of the log's support.
         low, high = np.array(self.ranges, np.float32).T[:, self.quantities]
         limits = jnp.minimum(mean, low) - TAIL_ROOM * (high - low), jnp.maximum(mean, high) + TAIL_ROOM * (high - low)
-        drawn = self._in_order(
-            (mean + deviation * normal(first, second)).clip(*limits), (forecast.move_result * move).sum(-1)
-        )
+        drawn = self._in_order((mean + deviation * normal(first, second)).clip(*limits), moved)
         return jnp.where(np.array(self.whole), drawn.round(), drawn).clip(*self._walls)
 
     def terms(self, scaler: Scaler, state: Array, action: Array) -> Array:
@@ -166,31 +158,15 @@ class Motion:
         return xp.concat([standard, choice, xp.ones_like(choice[:, :1])], axis=1)
 
     def _in_order(self, quantities: Array, movers: Array) -> Array:
-        return jnp.concat([quantities, movers], axis=-1)[..., np.argsort([*self.quantities, *self._movers])]
+        return jnp.concat([quantities, movers], axis=-1)[..., np.argsort([*self.quantities, *self._table.features])]
 
     @cached_property
-    def _movers(self) -> np.ndarray:
-        return np.flatnonzero([bool(moves) for moves in self.moves])
-
-    @cached_property
-    def _move_table(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        table = np.zeros((3, len(self._movers), max(1, *map(len, self.moves))), np.float32)
-        for place, column in enumerate(self._movers):
-            table[:, place, : len(self.moves[column])] = np.transpose([(*move, 1) for move in self.moves[column]])
-        return table[0], table[1], table[2] > 0
+    def _table(self) -> MoveTable:
+        return MoveTable.of(self.moves)
 
     @cached_property
     def _walls(self) -> np.ndarray:
         return np.array(self.walls, np.float32).T
-
-
-def _moves(before: np.ndarray, after: np.ndarray, is_label: bool) -> tuple[Move, ...]:
-    changed = before != after
-    targets, changes = np.unique(after[changed]), np.unique((after - before)[changed])
-    moves = [(False, float(target)) for target in targets] if is_label or len(targets) <= MOST_LEVELS else []
-    if not is_label and len(changes) <= MOST_LEVELS and (changes == changes.round()).all():
-        moves += [(True, float(change)) for change in changes]
-    return ((True, 0.0), *moves) if moves or not changed.any() else ()
 
 
 def _pick(log_chances: Array, word: Array) -> Array:
