@@ -33,7 +33,7 @@ from outgrow.policy.policy import Policy
 from outgrow.training.course import Course, Resources
 from outgrow.training.plan import Phase, Plan
 
-MOST_STEPS = 500_000
+MOST_STEPS = 300_000
 """Of one part of the log. Training would not get round to more."""
 LADDER = (1.0, 0.1, 0.01)
 Q_UPDATES = 3200
@@ -84,7 +84,7 @@ class ByNetworks:
 
     def fit(self, part: Log, number: int) -> Ensemble:
         part = limited(part, MOST_STEPS)
-        updates = min(1000 + part.steps, MODEL_UPDATES) + part.steps // 60
+        updates = min(1000 + part.steps, MODEL_UPDATES) + part.steps // 40
         return fit_ensemble(self._motion, part, updates, generator(self.seed, f"models {number}"), self.tick)
 
     def makers(

@@ -45,7 +45,7 @@ def hold_contest(log: Log, seed: int, workshop: Workshop) -> tuple[list[Candidat
     student, habit = (grounds.player(entries[place].candidate.policy) for place in (chosen, GREEDY))
     changes = () if chosen in (GREEDY, SAMPLING) else tuple(differences(student, habit, grounds.log))
     findings = Findings(tuple(assessments), chosen, contest.calibrations(), changes, blocked)
-    verdict = grounds.verdict(findings, contest.halves[entries[chosen].judged_by].episodes)
+    verdict = grounds.verdict(findings, contest.models[entries[chosen].judged_by]().log.episodes)
     if verdict.verdict != "better" and not blocked and verdict.student_return is not None:
         advice = (
             "No candidate is surely better, so the student is a clone. If the teacher can be beaten, more episodes, "
@@ -116,7 +116,7 @@ class _Contest:
 
     def _panel(self, half: int, *, final: bool) -> Callable[[], Panel]:
         def convene() -> Panel:
-            return self.grounds.panel(self.models[half](), self._clone(), self.halves[half].episodes, final=final)
+            return self.grounds.panel(self.models[half](), self._clone(), final=final)
 
         if (half, final) not in self._panels:
             self._panels[half, final] = self.workshop.start(convene)

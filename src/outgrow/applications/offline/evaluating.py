@@ -15,7 +15,7 @@ from outgrow.core.errors import InputError
 from outgrow.core.spec import Spec
 from outgrow.core.types import Player
 from outgrow.data.log import Log
-from outgrow.evaluation.findings import Assessment, Findings
+from outgrow.evaluation.findings import Findings
 from outgrow.evaluation.offline.answers import SeesRawRows
 from outgrow.evaluation.offline.differences import differences
 from outgrow.evaluation.offline.obstacles import obstacles
@@ -46,11 +46,11 @@ def evaluate_on_log(source: Any, log: Log, seed: int, progress: bool) -> Verdict
         if not grounds.can_judge:
             raise InputError(" ".join(blocked))
         model, clone = workshop.start(grounds.method.fit, grounds.log, 0), workshop.start(grounds.method.clone)
-        panel = grounds.panel(model(), clone().policy, log.episodes, final=True)
-    assessment: Assessment = panel.assess("the policy", student, 1)
+        panel = grounds.panel(model(), clone().policy, final=True)
+    assessment = panel.assess("the policy", student, 1)
     changes = () if student.actor.memory_size else differences(student, grounds.player(clone().policy), grounds.log)
     findings = Findings((assessment,), 0, tuple(seat.calibration for seat in panel.seats), tuple(changes), blocked)
-    return grounds.verdict(findings, log.episodes, UNSEEN_LOG)
+    return grounds.verdict(findings, model().log.episodes, UNSEEN_LOG)
 
 
 def _own_policy(source: Any) -> Policy | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from outgrow.applications.offline.by_counts import ByCounts
-from outgrow.applications.offline.method import Method, Tick, sampling
+from outgrow.applications.offline.method import Method, Model, Tick, sampling
 from outgrow.core.types import Player
 from outgrow.data.log import Log
 from outgrow.evaluation.findings import Findings
@@ -47,9 +47,9 @@ class Grounds:
     def player(self, policy: Policy) -> Player:
         return policy.player(self.log.spec)
 
-    def panel(self, model: object, clone: Policy, episodes: int, *, final: bool) -> Panel:
+    def panel(self, model: Model, clone: Policy, *, final: bool) -> Panel:
         judges = self.method.judges(model, clone, final=final)
-        return Panel.convene(judges, self.player(sampling(clone)), self.log.finished_returns, episodes)
+        return Panel.convene(judges, self.player(sampling(clone)), self.log.finished_returns, model.log.episodes)
 
     def verdict(self, findings: Findings, episodes: int, *notes: str) -> Verdict:
         """`episodes` is how many the judges of the chosen policy knew."""

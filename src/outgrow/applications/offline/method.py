@@ -26,11 +26,17 @@ class Candidate:
 Maker = Callable[[], list[Candidate]]
 
 
+class Model(Protocol):
+    @property
+    def log(self) -> Log:
+        """The episodes that it was fitted to."""
+
+
 class Method(Protocol):
     def clone(self) -> Candidate:
         """Of the whole log, and greedy."""
 
-    def fit(self, part: Log, number: int) -> Any:
+    def fit(self, part: Log, number: int) -> Model:
         """A model of one part of the log."""
 
     def makers(self, part: Log, number: int, model: Callable[[], Any], clone: Callable[[], Policy]) -> dict[str, Maker]:
