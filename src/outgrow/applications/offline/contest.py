@@ -43,7 +43,7 @@ def hold_contest(log: Log, seed: int, workshop: Workshop) -> tuple[list[Candidat
     assessments = contest.judge(entries)
     chosen = choose(assessments, may_claim=not blocked)
     student, habit = (grounds.player(entries[place].candidate.policy) for place in (chosen, GREEDY))
-    changes = () if chosen in (GREEDY, SAMPLING) else tuple(differences(student, habit, grounds.log))
+    changes = () if chosen == SAMPLING else tuple(differences(student, habit, grounds.log))
     findings = Findings(tuple(assessments), chosen, contest.calibrations(), changes, blocked)
     verdict = grounds.verdict(findings, contest.models[entries[chosen].judged_by]().log.episodes)
     if verdict.verdict != "better" and not blocked and verdict.student_return is not None:

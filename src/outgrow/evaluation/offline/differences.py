@@ -37,7 +37,7 @@ def differences(student: Player, habit: Player, log: Log) -> list[str]:
                 if conditions
                 else "Overall"
             )
-            sentences.append(f"{place}, it {change} {_percent(changes[change][covered].mean())} of the time.")
+            sentences.append(f"{place}, {_percent(changes[change][covered].mean())} of the time it {change}.")
     return sentences
 
 
@@ -50,7 +50,7 @@ def _changes(log: Log, own: np.ndarray, usual: np.ndarray) -> Iterator[tuple[str
     for name, change, spread in zip(names, (own - usual).T, log.actions.std(axis=0), strict=True):
         for word, sign in (("higher", 1), ("lower", -1)):
             if (rows := sign * change > NOTABLE_CHANGE * spread).any():
-                yield f"sets {name} {word}, by {np.abs(change[rows]).mean():.3g} on average,", rows
+                yield f"sets {name} {word}, by {np.abs(change[rows]).mean():.3g} on average", rows
 
 
 def _situation(spec: Spec, states: np.ndarray, wanted: np.ndarray) -> tuple[list[str], np.ndarray]:
