@@ -5,6 +5,7 @@ import shutil
 from dataclasses import replace
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from chain import RIGHT_ALWAYS, WAVERING, chain_log, table_of, value
@@ -12,6 +13,7 @@ from toys import MaskedFork, always_right
 
 import outgrow
 from outgrow.applications.offline.by_counts import ByCounts
+from outgrow.models.confounding import is_confounded
 
 
 def shop_table(rows=3000, seed=0):
@@ -83,16 +85,20 @@ def test_a_log_that_cannot_support_an_improvement_says_what_to_record(tmp_path, 
         assert advice in text
 
 
-def test_probabilities_expose_a_teacher_that_acted_on_something_unlogged():
+@pytest.mark.parametrize("length", [1, 10])
+def test_probabilities_expose_a_teacher_that_acted_on_something_unlogged(length):
     # Treating helps the sick and hurts the well. The teacher knows who is sick; treating everybody would be worse.
     random = np.random.default_rng(0)
     sick = random.random(6000) < 0.5
     chance = np.where(sick, 0.9, 0.1)
     treated = random.random(6000) < chance
-    table = pd.DataFrame({"episode": range(6000), "ward": "a", "action": treated * 1, "terminated": 1})
+    table = pd.DataFrame({"episode": np.arange(6000) // length, "ward": "a", "action": treated * 1})
     table["reward"] = treated * np.where(sick, 1, -2)
     table["action_probability"] = np.where(treated, chance, 1 - chance)
-    assert outgrow.improve(table).verdict == "unclear"
+    result = outgrow.improve(table)
+    assert result.verdict != "better"
+    assert "acts on something that the log lacks" in str(result)
+    assert not is_confounded(chain_log(blur=0.1, with_chances=True))
     assert outgrow.improve(table.drop(columns="action_probability")).verdict == "better"
 
 
@@ -126,3 +132,56 @@ def test_a_policy_is_judged_on_a_log_with_other_labels_and_fewer_actions(tmp_pat
     assert outgrow.evaluate(lambda one: "none", log=later).student_return == pytest.approx(0.5, abs=0.15)
     assert outgrow.evaluate(tmp_path, log=later[later.customer == "old"]).student_return == pytest.approx(1, abs=0.2)
     assert "Warning" in str(outgrow.evaluate(tmp_path, log=later[later.action == "coupon"]))
+
+
+def frame(episodes, length, **columns):
+    flat = {name: np.broadcast_to(column, (episodes, length)).ravel() for name, column in columns.items()}
+    return pd.DataFrame({"episode": np.arange(episodes * length) // length, **flat})
+
+
+def test_what_is_paid_at_the_time_limit_counts_only_there():
+    log = chain_log(episodes=3000)
+    rewards = np.zeros(log.steps, np.float32)
+    rewards[log.last_rows] = log.observations[log.last_rows, 0] == 4
+    result = outgrow.improve(replace(log, rewards=rewards))
+    assert (result.verdict, result.student_return) == ("better", pytest.approx(1, abs=0.01))
+
+
+def test_a_debt_that_falls_due_at_the_time_limit_is_not_missed():
+    borrows = np.random.default_rng(0).random((2000, 6)) < 0.3
+    due = 2 * borrows.sum(axis=1, keepdims=True) * (np.arange(6) == 5)
+    log = frame(2000, 6, debt=borrows.cumsum(axis=1) - borrows, action=borrows * 1, reward=5 + borrows - due)
+    result = outgrow.improve(log)
+    assert (result.policy.predict([0]), result.student_return) == (0, pytest.approx(30))
+
+
+def test_a_clock_among_the_features_makes_the_time_limit_an_end():
+    actions = np.random.default_rng(0).integers(2, size=(500, 3))
+    result = outgrow.improve(frame(500, 3, days_left=[3, 2, 1], action=actions, reward=actions), features=["days_left"])
+    assert (result.verdict, result.student_return) == ("better", pytest.approx(3))
+
+
+def test_a_mask_that_varies_for_one_observation_is_cloned_planned_for_and_exported(tmp_path):
+    random = np.random.default_rng(0)
+    in_stock = random.random((4000, 1)) < 0.5
+    sells = in_stock & (random.random((4000, 1)) < 0.8)
+    log = frame(
+        4000, 1, shop="a", legal=np.where(in_stock, "0;1", "0"), action=sells * 1, reward=sells * 1, terminated=1
+    )
+    result = outgrow.improve(log)
+    assert (result.verdict, result.student_return) == ("better", pytest.approx(0.5, abs=0.03))
+    assert result.training.members[1].score == pytest.approx(0.4, abs=0.03)
+    session = onnxruntime.InferenceSession(outgrow.export(result.policy, tmp_path / "policy.onnx").file)
+    rows = {"features": np.zeros((1, 1), np.float32)}
+    assert [session.run(["action"], rows | mask)[0][0] for mask in ({}, {"legal": np.array([[True, False]])})] == [1, 0]
+
+
+def test_a_teacher_that_draws_its_actions_is_not_found_to_differ_from_itself():
+    random = np.random.default_rng(0)
+    verdict = outgrow.evaluate(lambda _: int(random.random() < 0.6), log=chain_log(episodes=2000))
+    assert (verdict.verdict, verdict.student_return) == ("unclear", pytest.approx(value(WAVERING), abs=0.1))
+
+
+def test_returns_that_drift_get_a_warning():
+    log = chain_log()
+    assert "If the task changed" in str(outgrow.improve(replace(log, rewards=log.rewards + (np.arange(7200) > 3600))))

@@ -101,3 +101,12 @@ def test_each_feature_draws_one_of_its_own_moves_at_its_chance():
     assert (table.by_feature(drawn) == 1).all()
     assert np.mean(drawn, axis=0).tolist() == pytest.approx(wanted, abs=0.015)
     assert table.results(np.float32([[3, 0, 4, 5]])).tolist() == [[3, 4, 7, 4, 1, 2]]
+
+
+def test_the_model_pays_what_falls_due_at_the_time_limit_and_judges_a_policy_with_memory():
+    log = chain_log(blur=0.05, with_chances=True)
+    due = np.zeros(log.steps, np.float32)
+    due[log.last_rows] = -3 * log.observations[log.last_rows, 0].round()
+    policy = outgrow.train("bc", log=chain_log(RIGHT_ALWAYS), lstm=4, window=4, hidden=[4], updates=100).policy
+    verdict = outgrow.evaluate(policy, log=replace(log, rewards=log.rewards + due))
+    assert verdict.student_return == pytest.approx(value(RIGHT_ALWAYS) - 12, abs=1)

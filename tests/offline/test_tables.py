@@ -32,6 +32,7 @@ def test_halves_share_out_whole_episodes_evenly(lengths, seed):
     [
         ((Feature("label", tuple(range(40))),), np.arange(40)[:, None]),
         ((Feature("number"),), np.arange(300)[:, None]),
+        ((Feature("with_a_code"),), np.array([*range(10), 1e7])[:, None]),
         ((Feature("x"), Feature("y"), Feature("kind", ("a", "b"))), np.array(list(np.ndindex(7, 9, 2)))),
         (tuple(Feature(f"is_{place}") for place in range(20)), np.eye(20)),
     ],
@@ -41,7 +42,7 @@ def test_a_table_becomes_a_policy_that_survives_saving(tmp_path, features, state
     Lookup(Spec(features, (0, 1, 2)), np.float32(states)).policy(scores, np.zeros(3)).save(tmp_path / "table")
     policy = outgrow.load(tmp_path / "table")
     outputs = policy.actor.network(policy.weights.parameters, policy.weights.scaler(np.float32(states)))
-    assert outputs == pytest.approx(scores, abs=0.1)
+    assert np.ptp(outputs - scores, axis=1).max() < 0.1
 
 
 def test_beyond_its_table_a_policy_acts_as_at_the_edge_or_as_usual():

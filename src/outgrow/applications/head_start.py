@@ -10,6 +10,7 @@ from outgrow.applications.offline.improving import improve_from_log
 from outgrow.applications.results import Training
 from outgrow.applications.sources import Sources
 from outgrow.core.types import Env
+from outgrow.data.log import Log
 from outgrow.evaluation.episodes import play
 from outgrow.evaluation.offline.obstacles import obstacles
 from outgrow.policy.policy import Policy
@@ -17,7 +18,8 @@ from outgrow.training.run_folder import RunFolder
 
 STEPS_PER_LOGGED_STEP = 2
 """With a larger budget, learning online does as well alone."""
-DUEL_SHARE = 0.2
+DUEL_SHARES = 0.2, 0.5
+"""The least and the most of the budget."""
 FEWEST_DUEL_EPISODES = 3
 FOLDER = "from_log"
 
@@ -31,6 +33,11 @@ def head_start(sources: Sources, steps: int, seed: int, folder: RunFolder | None
         return None  # The run's steps have been shared out without one.
     training, verdict, _ = improve_from_log(Sources(log, None, log_name=sources.log_name), seed, out, progress, False)
     return training.policy if verdict and verdict.verdict == "better" else None
+
+
+def duel_steps(log: Log, steps: int) -> int:
+    wanted = 3 * FEWEST_DUEL_EPISODES * log.lengths.mean()
+    return int(np.clip(wanted, *np.multiply(DUEL_SHARES, steps)))
 
 
 def after_duel(holder: Policy, training: Training, env: Env, budget: int, seed: int) -> Training:
@@ -48,6 +55,7 @@ def after_duel(holder: Policy, training: Training, env: Env, budget: int, seed: 
     if len(leads) >= FEWEST_DUEL_EPISODES and np.mean(leads) > 0:
         note, members = "Learning online beat the best candidate from the log alone.", training.members
     else:
-        note = "The student is the best candidate from the log alone. Learning online did not beat it in these steps."
+        cause = "did not beat it" if len(leads) >= FEWEST_DUEL_EPISODES else "could not be compared with it"
+        note = f"The student is the best candidate from the log alone. Learning online {cause} in these steps."
         members = [replace(training.members[0], policy=holder, score=None)]
     return replace(training, members=members, env_steps=training.env_steps + spent, notes=(*training.notes, note))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from outgrow.applications.evaluate import compare
-from outgrow.applications.head_start import DUEL_SHARE, after_duel, head_start
+from outgrow.applications.head_start import after_duel, duel_steps, head_start
 from outgrow.applications.keeping import Finished, run_once
 from outgrow.applications.recipes import RECIPES
 from outgrow.applications.request import make_job
@@ -42,14 +42,15 @@ def improve_online(
     assert steps is not None
 
     def run(folder: RunFolder | None, board: Board) -> Finished:
-        plan, duel_steps = whole_plan, 0
-        if holder := head_start(sources, steps, seed, folder, progress):
+        plan, kept = whole_plan, 0
+        holder = head_start(sources, steps, seed, folder, progress)
+        if holder and sources.log:
             with contextlib.suppress(InputError):  # Training needs all of a budget that is only just enough.
-                plan, duel_steps = job.plan(updates, steps - int(DUEL_SHARE * steps)), int(DUEL_SHARE * steps)
+                plan, kept = job.plan(updates, steps - duel_steps(sources.log, steps)), duel_steps(sources.log, steps)
         training = follow_plan(job, plan, progress, folder, board).training
         episodes, remarks = _verdict_episodes(training), []
         if holder:
-            training = after_duel(holder, training, env, duel_steps, seed)
+            training = after_duel(holder, training, env, kept, seed)
             remarks.append(training.notes[-1])
             if folder:
                 folder.save_members(training.policy, [(training.policy, training.history)])

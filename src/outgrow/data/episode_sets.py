@@ -17,6 +17,7 @@ class Sequel(NamedTuple):
     episode: np.ndarray
     step: np.ndarray
     terminated: np.ndarray
+    truncated: np.ndarray
     goes_on: np.ndarray
     """Whether the next row of the log is the next state."""
 
@@ -25,7 +26,10 @@ class Sequel(NamedTuple):
         episode = np.repeat(np.arange(log.episodes), log.lengths)
         step = np.arange(log.steps) - first_rows(log)[episode]
         goes_on = step < log.lengths[episode] - 1
-        return cls(episode, step, ~goes_on & (log.endings == Ending.TERMINATED)[episode], goes_on)
+        terminated, truncated = (
+            ~goes_on & (log.endings == one)[episode] for one in (Ending.TERMINATED, Ending.TRUNCATED)
+        )
+        return cls(episode, step, terminated, truncated, goes_on)
 
     def rows_by_step(self) -> list[np.ndarray]:
         return np.split(self.step.argsort(kind="stable"), np.bincount(self.step).cumsum()[:-1])

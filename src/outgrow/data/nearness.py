@@ -9,6 +9,9 @@ from outgrow.core.spec import Spec
 MOST_DIMENSIONS = 16
 """A search for neighbours slows down sharply with more."""
 LABEL_DIMENSIONS = 6
+NEIGHBOURS = 8
+SEARCHED_ROWS = 30_000
+ASKED_ROWS = 4000
 
 
 def coordinates(spec: Spec, observations: np.ndarray) -> np.ndarray:
@@ -23,9 +26,20 @@ def coordinates(spec: Spec, observations: np.ndarray) -> np.ndarray:
     return np.hstack(columns)
 
 
-def flattened(points: np.ndarray) -> np.ndarray:
-    """In the directions of most spread, if there are too many."""
-    if points.shape[1] <= MOST_DIMENSIONS:
-        return points
-    points = points - points.mean(axis=0)
-    return points @ np.linalg.eigh(points.T @ points)[1][:, -MOST_DIMENSIONS:]
+def neighbours(points: np.ndarray, apart: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Some rows, and for each the nearest others, in order. `apart` is one more coordinate, which is always kept."""
+    from scipy.spatial import KDTree  # Slow to import.
+
+    if points.shape[1] > MOST_DIMENSIONS:
+        points = points - points.mean(axis=0)
+        points = points @ np.linalg.eigh(points.T @ points)[1][:, -MOST_DIMENSIONS:]
+    points = points if apart is None else np.column_stack([points, apart])
+    asked = np.random.default_rng(0).permutation(len(points))[:ASKED_ROWS]
+    nearest = np.minimum(KDTree(points).query(points[asked], NEIGHBOURS + 1, eps=0.5)[1], len(points) - 1)
+    # Among equal states a row need not be its own nearest.
+    return asked, np.take_along_axis(nearest, (nearest == asked[:, None]).argsort(axis=1, kind="stable"), 1)[:, :-1]
+
+
+def is_chance(differs: np.ndarray) -> bool:
+    """Differences from the `neighbours` that do not fade with nearness come from chance, not from a boundary."""
+    return bool(differs[:, 0].mean() > 0.85 * differs[:, -1].mean())

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from outgrow.data.episode_sets import Sequel
 from outgrow.data.log import Log
+from outgrow.models.confounding import importance
 
 VISITS_PER_PAIR = 30
 """With fewer on average, networks do better, because they carry over what they learn to similar states."""
@@ -46,6 +47,17 @@ class States:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @cached_property
+    def places(self) -> np.ndarray:
+        """Each state's number among the distinct observations. One observation may come with several masks."""
+        return np.unique(_keys(self.rows, None), return_inverse=True)[1]
+
+    def pooled(self, amounts: np.ndarray) -> np.ndarray:
+        """Sums of `amounts` [states, actions] for each distinct observation."""
+        sums = np.zeros((self.places.max() + 1, amounts.shape[1]))
+        np.add.at(sums, self.places, amounts)
+        return sums
+
     def index(self, log: Log) -> np.ndarray:
         return _keys(self.rows, self.legal).searchsorted(_keys(log.observations, log.legal))
 
@@ -61,6 +73,8 @@ class Table(NamedTuple):
     """[pairs]"""
     chances: np.ndarray
     """[edges]"""
+    closings: np.ndarray
+    """[pairs]: the reward at the time limit, or NaN where it is unknown."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +83,8 @@ class Counts:
 
     states: States
     log: Log
+    settles: bool = False
+    """Whether the step at the time limit has rewards of its own."""
 
     @cached_property
     def state(self) -> np.ndarray:
@@ -100,17 +116,22 @@ class Counts:
         """`weights` [groups, resamples] says how much each episode counts. Episode i is in group i modulo groups."""
         group, (rows, codes, edge) = self.sequel.episode % len(weights), self._edge_codes
 
-        def totals(
-            place: np.ndarray, size: int, rows: np.ndarray | slice, amounts: np.ndarray | None = None
-        ) -> np.ndarray:
-            amounts = np.ones(len(place)) if amounts is None else amounts
-            return sparse.csr_array((amounts, (place, group[rows])), (size, len(weights))) @ weights
+        def totals(place: np.ndarray, size: int, rows: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+            return sparse.csr_array((amounts[rows], (place, group[rows])), (size, len(weights))) @ weights
 
-        firsts, pairs, every = np.flatnonzero(self.sequel.step == 0), self.taken.size, np.s_[:]
-        starts, visits = totals(self.state[firsts], len(self.states), firsts), totals(self.pair[rows], pairs, rows)
-        paid, taken = totals(self.pair, pairs, every, self.log.rewards), totals(self.pair, pairs, every)
-        chances = totals(edge, len(codes), rows) / np.maximum(visits[self.edges[0]], 1e-12)
-        return Table(starts / starts.sum(axis=0), visits, paid / np.maximum(taken, 1e-12), chances)
+        def by_pair(rows: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+            return totals(self.pair[rows], self.taken.size, rows, amounts)
+
+        def mean_rewards(rows: np.ndarray) -> np.ndarray:
+            count = by_pair(rows, fair)
+            return np.where(count > 0, by_pair(rows, fair * self.log.rewards) / np.maximum(count, 1e-12), np.nan)
+
+        ones, fair = np.ones(self.log.steps), importance(self.log)
+        firsts, closes = self.sequel.step == 0, self.sequel.truncated & self.settles
+        starts, rewards = totals(self.state[firsts], len(self.states), firsts, ones), mean_rewards(~closes)
+        chances = totals(edge, len(codes), rows, fair) / by_pair(rows, fair)[self.edges[0]]
+        closings = mean_rewards(closes) if self.settles else rewards
+        return Table(starts / starts.sum(axis=0), by_pair(rows, ones), np.nan_to_num(rewards), chances, closings)
 
     @cached_property
     def plain(self) -> Table:
@@ -123,6 +144,9 @@ class Counts:
     def plan(self, gamma: float, worst: float, caution: float, costs: np.ndarray) -> np.ndarray:
         """Action values, as if each pair had also led `caution` times to the value `worst`. Untried pairs get −∞."""
         visits, rewards = (array.reshape(self.shape) for array in (self.plain.visits, self.plain.rewards))
+        if self.settles and not np.isnan(self.plain.closings).all():  # The discount stands for the limit's chance.
+            closings = np.nan_to_num(self.plain.closings, nan=np.nanmin(self.plain.closings))
+            rewards = gamma * rewards + (1 - gamma) * closings.reshape(self.shape)
         trust, values = visits / (visits + caution), np.zeros(len(self.states))
         for _ in range(MOST_SWEEPS):
             action_values = trust * (rewards + gamma * self.ahead(values)) + (1 - trust) * worst - costs

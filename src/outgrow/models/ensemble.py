@@ -15,8 +15,9 @@ from outgrow.core.types import Array, Tree
 from outgrow.data.episode_sets import Sequel
 from outgrow.data.log import Log
 from outgrow.models import sensors
+from outgrow.models.confounding import importance, is_confounded
 from outgrow.models.motion import Forecast, Frame, Motion
-from outgrow.models.payoff import Paid, Payoff, PayoffFrame
+from outgrow.models.payoff import CLOSES, ENDS, GOES_ON, Paid, Payoff, PayoffFrame
 from outgrow.models.regression import Regression
 from outgrow.networks.scaler import Scaler
 
@@ -55,20 +56,22 @@ def forecasts(motion: Motion, members: Members, state: Array, action: Array) -> 
 
 
 def fit_ensemble(
-    motion: Motion, log: Log, updates: int, random: np.random.Generator, on_fit: Callable[[], None]
+    motion: Motion, log: Log, settles: bool, updates: int, random: np.random.Generator, on_fit: Callable[[], None]
 ) -> Ensemble:
-    """`on_fit` is called 2·SIZE times."""
+    """With `settles`, the step at the time limit has rewards of its own. `on_fit` is called after each network."""
+    weights = importance(log) if is_confounded(log) else np.ones(log.steps)
     sequel, scaler = Sequel.of(log), Scaler.fit(log.spec, [log.observations])
     states, noise_filter = log.observations, None
     if _has_noisy_sensors(motion, scaler, log, random):
         noise_filter = sensors.Filter.fit(motion, scaler, log)
         states = noise_filter.estimate(motion, log.observations, sensors.memories(motion, scaler, log))
-    moving = _motion_problem(motion, scaler, log, states)
+    moving = _motion_problem(motion, scaler, log, states, weights)
     following = np.where(sequel.goes_on[:, None], np.roll(states, -1, axis=0), states)
-    paid = Paid(states, log.actions, following, log.rewards, sequel.terminated, sequel.goes_on | sequel.terminated)
+    kind = np.select([sequel.terminated, sequel.truncated & settles], [ENDS, CLOSES], GOES_ON).astype(np.int32)
+    paid = Paid(states, log.actions, following, log.rewards, kind, sequel.goes_on | (kind != GOES_ON))
     payoff = Payoff(log.spec)
     frame = payoff.frame(scaler, paid)
-    paying = Regression(payoff, frame, paid, payoff.emphasis(frame, paid))
+    paying = Regression(payoff, frame, paid, payoff.emphasis(frame, paid), weights)
     parameters = moving.members(SIZE, updates, random, on_fit), paying.members(SIZE, updates // 2, random, on_fit)
     members = Members(*parameters, moving.frame, frame, noise_filter, None, None)
 
@@ -79,19 +82,19 @@ def fit_ensemble(
     return Ensemble(motion, members._replace(usual_scatter=usual, usual_doubt=doubt), log)
 
 
-def _motion_problem(motion: Motion, scaler: Scaler, log: Log, states: np.ndarray) -> Regression:
+def _motion_problem(motion: Motion, scaler: Scaler, log: Log, states: np.ndarray, weights: np.ndarray) -> Regression:
     before = np.flatnonzero(Sequel.of(log).goes_on)
     # Where no episode has a second step, any motion will do.
     before, after = (before, before + 1) if len(before) else (np.arange(log.steps),) * 2
     rows = states[before], log.actions[before], log.observations[after]
-    return Regression(motion, motion.frame(scaler, *rows), rows, np.ones(len(before)))
+    return Regression(motion, motion.frame(scaler, *rows), rows, np.ones(len(before)), weights[before])
 
 
 def _has_noisy_sensors(motion: Motion, scaler: Scaler, log: Log, random: np.random.Generator) -> bool:
     """Judged by the errors of a quickly fitted model."""
     if not len(motion.quantities):
         return False
-    problem = _motion_problem(motion, scaler, log, log.observations)
+    problem = _motion_problem(motion, scaler, log, log.observations, np.ones(log.steps))
     pilot = problem.fit(problem.resample(random), PILOT_PRIOR, PILOT_UPDATES, random).parameters
     rows = np.arange(PILOT_ROWS) % log.steps  # One shape, so one compilation.
     expected = _expected(motion, pilot, problem.frame, log.observations[rows], log.actions[rows])

@@ -13,6 +13,8 @@ from outgrow.maths.returns import returns_to_go
 STRETCH = 4
 MOST_STRETCHED_STEPS = 2000
 COMMON_LENGTH_SHARE = 0.1
+FEWEST_FOR_A_CLOCK = 10
+SURE_ERRORS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,8 @@ class Horizon:
     """[furthest]: what an episode earns from each step on, if it leaves the log's support there."""
     best: np.ndarray
     """What it might earn instead, for the upper end of an interval."""
+    settles: bool
+    """Whether the step at the time limit pays unlike the others, as when accounts are settled."""
 
     @classmethod
     def of(cls, log: Log) -> Horizon:
@@ -34,7 +38,7 @@ class Horizon:
         step = Sequel.of(log).step if is_limited else np.zeros(log.steps, int)
         remainders = returns_to_go(log.rewards, log.last_rows, 1.0)
         worst, best = (sign * _dire(sign * log.rewards, sign * remainders, step, furthest) for sign in (1, -1))
-        return cls(counted, furthest, worst, best)
+        return cls(counted, furthest, worst, best, _settles(log))
 
     @property
     def gamma(self) -> float:
@@ -43,10 +47,10 @@ class Horizon:
 
 
 def with_true_ends(log: Log) -> Log:
-    """Ends at one length that no feature foretells are a time limit. A single step is followed by nothing."""
+    """Ends at one length belong to the task if a feature foretells them, and are otherwise a time limit."""
     if log.steps == log.episodes:
         return replace(log, endings=np.where(log.endings == Ending.TRUNCATED, Ending.TERMINATED, log.endings))
-    together = _stop_together(log) & (log.endings == Ending.TERMINATED)
+    together = _stop_together(log)
     if not together.any():
         return log
     ending, going_on = log.observations[log.last_rows[together]], log.observations[Sequel.of(log).goes_on]
@@ -54,9 +58,23 @@ def with_true_ends(log: Log) -> Log:
         np.isin(others, last) if feature.categories else (others >= last.min()) & (others <= last.max())
         for feature, last, others in zip(log.spec.features, ending.T, going_on.T, strict=True)
     ]
-    if np.logical_and.reduce(looks_alike).mean() < 0.1 / log.lengths.max():
+    rarely = 0.1 / log.lengths.max()
+    # A few ends can be set apart by chance, so it takes more to overrule a time limit than to keep an end.
+    if together.sum() >= FEWEST_FOR_A_CLOCK and np.mean(looks_alike, axis=1).min() < rarely:
+        return replace(log, endings=np.where(together, Ending.TERMINATED, log.endings).astype(np.int8))
+    if np.logical_and.reduce(looks_alike).mean() < rarely:
         return log
     return replace(log, endings=np.where(together, Ending.TRUNCATED, log.endings).astype(np.int8))
+
+
+def _settles(log: Log) -> bool:
+    """Compares the mean and the spread of the last rewards with those of the step before."""
+    rows = log.last_rows[(log.endings == Ending.TRUNCATED) & (log.lengths > 1)]
+    if len(rows) < 2:
+        return False
+    last, before = (log.rewards[rows - back].astype(np.float64) for back in (0, 1))
+    changes = last - before, np.abs(last - last.mean()) - np.abs(before - before.mean())
+    return any(abs(change.mean()) * len(rows) ** 0.5 > SURE_ERRORS * change.std() for change in changes)
 
 
 def _stop_together(log: Log) -> np.ndarray:

@@ -16,8 +16,9 @@ from outgrow.core.types import Array, Outcome, Tree
 from outgrow.maths.choice import by_lane
 from outgrow.models import sensors
 from outgrow.models.ensemble import SIZE, Ensemble, Members, forecasts
+from outgrow.models.horizon import Horizon
 from outgrow.models.motion import Motion
-from outgrow.models.payoff import Payoff
+from outgrow.models.payoff import CLOSES, ENDS, GOES_ON, Payoff
 from outgrow.policy.legality import legality_network, likely_legal
 
 STARTS = 4096
@@ -51,6 +52,8 @@ class World(NamedTuple):
     most_doubt: Array
     exit_value: Array
     time_limit: Array
+    closing_shares: Array
+    """How much of the reward at the time limit goes into that of an earlier step, and of the last."""
     repeat: Array
 
 
@@ -86,8 +89,20 @@ class ModelEnv:
     check_steps, notes, edition = 0, (), ""
 
     @classmethod
-    def of(cls, ensemble: Ensemble, caution: Caution, rows: np.ndarray, time_limit: int, legality: Tree) -> ModelEnv:
-        """Episodes start from `rows` of the ensemble's log."""
+    def of(
+        cls,
+        ensemble: Ensemble,
+        caution: Caution,
+        rows: np.ndarray,
+        horizon: Horizon,
+        legality: Tree,
+        *,
+        for_practice: bool,
+    ) -> ModelEnv:
+        """Episodes start from `rows` of the ensemble's log.
+
+        A learner cannot see the time limit coming, so `for_practice` spreads what is paid there over all steps.
+        """
         log, motion, members = ensemble.log, ensemble.motion, ensemble.members
         memory = members.filter and sensors.memories(motion, members.filter.scaler, log)[rows]
         if log.spec.continuous:
@@ -97,7 +112,9 @@ class ModelEnv:
         features = _widened(np.transpose(motion.ranges), caution.margin)
         doubt, exit_value = np.float32(caution.most_doubt), np.float32(caution.exit_value)
         starts = Position(log.observations[rows], memory)
-        world = World(members, starts, legality, features, actions, doubt, exit_value, np.int32(time_limit), np.True_)
+        shares = np.array([1 - horizon.gamma] * 2 if for_practice else [0, 1], np.float32) * horizon.settles
+        limit = np.int32(horizon.furthest)
+        world = World(members, starts, legality, features, actions, doubt, exit_value, limit, shares, np.True_)
         return cls(motion, world)
 
     @property
@@ -133,10 +150,13 @@ class ModelEnv:
         ends = uniform(words[:, 0]) < end_chance
         is_tried = _within(actions, world.actions) if self.spec.continuous else world.actions[actions]
         has_left = lanes.live & ~((doubt < world.most_doubt) & _within(state, world.features) & is_tried)
-        reward = jnp.where(has_left, world.exit_value, jnp.where(ends, rewards[:, 1], rewards[:, 0]))
+        is_last = lanes.age + 1 >= world.time_limit
+        closing = jnp.where(is_last, world.closing_shares[1], world.closing_shares[0])
+        reward = jnp.where(ends, rewards[:, ENDS], (1 - closing) * rewards[:, GOES_ON] + closing * rewards[:, CLOSES])
+        reward = jnp.where(has_left, world.exit_value, reward)
         reward = jnp.where(lanes.live, reward, 0)
         terminated = lanes.live & (ends | has_left)
-        truncated = lanes.live & ~terminated & (lanes.age + 1 >= world.time_limit)
+        truncated = lanes.live & ~terminated & is_last
         # An ended lane stays among known states, where nothing overflows.
         after = jax.tree.map(lambda new, old: by_lane(terminated | ~lanes.live, old, new), after, lanes.position)
         outcome = Outcome(reward, after.observation, self._legal(world, after, seeds), terminated, truncated)

@@ -72,6 +72,8 @@ class Regression:
     rows: Tree
     emphasis: np.ndarray
     """Rows are drawn more often in proportion to this, and weighted down to match."""
+    importance: np.ndarray
+    """Rows are drawn more often in proportion to this too, and so count for more."""
 
     def members(self, size: int, updates: int, random: np.random.Generator, on_fit: Callable[[], None]) -> Tree:
         """Parameters with a leading axis of members. The first one's resample also chooses the prior."""
@@ -96,7 +98,7 @@ class Regression:
 
     def fit(self, counts: np.ndarray, prior: float, updates: int, random: np.random.Generator) -> Fit:
         """Train on each row as if it occurred `counts` times, and check on the rows with a count of 0."""
-        weights = (np.average(self.emphasis, weights=counts) / self.emphasis).astype(np.float32)
+        weights = (np.average(self.emphasis, weights=counts * self.importance) / self.emphasis).astype(np.float32)
 
         def draw(totals: np.ndarray, *shape: int) -> Tree:
             # Sorted look-ups are several times quicker.
@@ -104,8 +106,8 @@ class Regression:
             drawn = random.permutation(drawn).reshape(shape)
             return jax.tree.map(lambda column: column.take(drawn, axis=0), (self.rows, weights))
 
-        drawable = (counts * self.emphasis).cumsum()
-        checked, checked_weights = draw(((counts == 0) * self.emphasis).cumsum(), CHECKED_ROWS)
+        drawable = (counts * self.emphasis * self.importance).cumsum()
+        checked, checked_weights = draw(((counts == 0) * self.emphasis * self.importance).cumsum(), CHECKED_ROWS)
         trained = Trained.start(tuple(network.init(random) for network in self.model.networks))
         best, decay = Fit(trained.parameters, np.inf), np.float32(prior / len(counts))
         checks = max(round(updates / UPDATES_PER_CHECK), 1)

@@ -31,6 +31,9 @@ def trace(policy: Policy) -> dict[str, Traced]:
     if policy.legality is not None:
         guess = guess_legal(legality_network(spec), _constants(policy.legality), inputs)
         legal = model_input(LEGAL, len(spec.actions), bool, default=guess)
+    elif spec.masked:
+        everything = (inputs @ asarray(np.zeros((len(spec.features), len(spec.actions)), np.float32))) == 0
+        legal = model_input(LEGAL, len(spec.actions), bool, default=everything)
     memory = model_input(MEMORY, network.memory_size)
     outputs, memory = network.step(_constants(policy.weights.parameters), inputs, memory)
     action = replace(policy.actor, samples=False).choose(outputs, legal, None)

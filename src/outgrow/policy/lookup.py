@@ -21,7 +21,7 @@ class Lookup:
     """Makes networks that give any wanted scores in the given states, and in others those of the states nearby."""
 
     def __init__(self, spec: Spec, states: np.ndarray) -> None:
-        self.spec, self.states, self.scaler = spec, states, Scaler.fit(spec, [states])
+        self.spec, self.states, self.scaler = spec, states, _robust_scaler(spec, states)
         if len(spec.features) == len(spec.categorical) == 1:
             self.network, self._solver = Network.over(spec, (len(spec.actions),), len(spec.actions)), None
             return
@@ -29,7 +29,14 @@ class Lookup:
         self._first = self._kinked_layer()
         points, self._sources = self._with_anchors()
         units = self.network.encode(self._first, self.scaler(points)).astype(np.float64)
-        self._solver = np.linalg.pinv(units, rtol=1e-6)
+        sizes = np.linalg.norm(units, axis=1) + 1  # Or a far-off state would drown the differences among the rest.
+        self._solver = np.linalg.pinv(units / sizes[:, None], rtol=1e-7) / sizes
+
+    def is_faithful(self) -> bool:
+        """False if float32 cannot tell the states apart."""
+        scores = np.random.default_rng(0).random((len(self.states), len(self.spec.actions)))
+        outputs = self.network(self.policy(scores, scores[0]).weights.parameters, self.scaler(self.states))
+        return bool(np.ptp(outputs - scores, axis=1).max() < 0.05)
 
     def policy(self, scores: np.ndarray, usual: np.ndarray) -> Policy:
         """`scores` is shaped [states, actions]. `usual` serves a label that was never seen."""
@@ -43,11 +50,7 @@ class Lookup:
 
     def _embedded(self, scores: np.ndarray) -> Parameters:
         parameters = {name: np.zeros(shape) for name, shape in self.network.shapes.items()}
-        codes = self.states[:, 0].astype(int)
-        # A label recurs if its mask varies.
-        np.add.at(
-            parameters["embedding"], codes, (scores - scores.min(-1, keepdims=True)) / np.bincount(codes)[codes, None]
-        )
+        parameters["embedding"][self.states[:, 0].astype(int)] = scores - scores.min(-1, keepdims=True)
         return parameters | {"weight1": np.eye(len(self.spec.actions))}
 
     def _kinked_layer(self) -> Parameters:
@@ -73,3 +76,11 @@ class Lookup:
                     points += [self.states[rows] + sign * far * np.ptp(column) * direction for far in ANCHOR_DISTANCES]
                     sources += [rows] * len(ANCHOR_DISTANCES)
         return np.concatenate(points, dtype=np.float32), np.concatenate(sources)
+
+
+def _robust_scaler(spec: Spec, states: np.ndarray) -> Scaler:
+    """By medians, since a code such as 99999 for "unknown" must not squeeze the other values together."""
+    levels = [np.unique(column) for column in states.T]
+    shift = np.array([np.quantile(own, 0.5, method="lower") for own in levels], np.float32)
+    scale = [np.median(np.abs(own - middle)) or 1 for own, middle in zip(levels, shift, strict=True)]
+    return Scaler.fit(spec, [states])._replace(shift=shift, scale=np.array(scale, np.float32))

@@ -85,7 +85,9 @@ class ByNetworks:
     def fit(self, part: Log, number: int) -> Ensemble:
         part = limited(part, MOST_STEPS)
         updates = min(1000 + part.steps, MODEL_UPDATES) + part.steps // 40
-        return fit_ensemble(self._motion, part, updates, generator(self.seed, f"models {number}"), self.tick)
+        return fit_ensemble(
+            self._motion, part, self.horizon.settles, updates, generator(self.seed, f"models {number}"), self.tick
+        )
 
     def makers(
         self, part: Log, number: int, model: Callable[[], Ensemble], clone: Callable[[], Policy]
@@ -97,7 +99,7 @@ class ByNetworks:
         return makers
 
     def judges(self, model: Ensemble, clone: Policy, *, final: bool) -> list[Judge]:
-        judge = ModelJudge.of(model, self.horizon, _legality(clone), self.seed)
+        judge = ModelJudge.of(model, self.horizon, _legality(clone), self.seed, self.tick)
         if not final:
             return [judge]
         fitted = FittedQJudge.of(model.log, self.horizon)
@@ -113,7 +115,7 @@ class ByNetworks:
         # Starts in mid-episode teach the end of a task while the policy still fails at its beginning.
         rows = np.append(random.choice(first_rows(log), STARTS // 2), random.choice(log.steps, STARTS // 2))
         caution = CAUTION._replace(exit_value=min(returns_to_go(log.rewards, log.last_rows, gamma).min(), 0))
-        env = ModelEnv.of(model, caution, rows, self.horizon.furthest, _legality(clone))
+        env = ModelEnv.of(model, caution, rows, self.horizon, _legality(clone), for_practice=True)
         steps, settings = PRACTICE_ROUNDS * PRACTICE.round_steps, replace(PRACTICE, gamma=gamma)  # type: ignore[attr-defined]
         course = self._course(settings, Resources(env, self._sample), Phase(True, steps, 0))
         course.leader.newest = _exploring(clone, log)

@@ -22,6 +22,11 @@ FINALISTS = 3
 HALVES = "AB"
 GREEDY, SAMPLING = 0, 1
 """The clones' places among the candidates."""
+ADVICE = {
+    "unclear": "No candidate is surely better, so the student is a clone. If the teacher can be beaten, more episodes, "
+    "with more variety in its actions, would show it.",
+    "worse": "Even a clone falls short, so keep the teacher. It may act on something that the log lacks.",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +51,8 @@ def hold_contest(log: Log, seed: int, workshop: Workshop) -> tuple[list[Candidat
     changes = () if chosen == SAMPLING else tuple(differences(student, habit, grounds.log))
     findings = Findings(tuple(assessments), chosen, contest.calibrations(), changes, blocked)
     verdict = grounds.verdict(findings, contest.models[entries[chosen].judged_by]().log.episodes)
-    if verdict.verdict != "better" and not blocked and verdict.student_return is not None:
-        advice = (
-            "No candidate is surely better, so the student is a clone. If the teacher can be beaten, more episodes, "
-            "with more variety in its actions, would show it."
-        )
-        verdict = replace(verdict, verdict="unclear", notes=(*verdict.notes, advice))
+    if verdict.interval and verdict.verdict != "better":
+        verdict = replace(verdict, notes=(*verdict.notes, ADVICE[verdict.verdict]))
     return [entry.candidate for entry in entries], verdict
 
 

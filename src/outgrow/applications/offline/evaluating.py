@@ -38,7 +38,12 @@ class _Task:
 def evaluate_on_log(source: Any, log: Log, seed: int, progress: bool) -> Verdict:
     policy = _own_policy(source)
     log = _with_room_for(policy, log)
-    student = policy.player(log.spec) if policy else _open_other(source, log.spec)
+    try:
+        student = policy.player(log.spec) if policy else _open_other(source, log.spec)
+    except InputError as error:
+        if "environment" in str(error):
+            error.add_note("Here the log stands in for the environment.")
+        raise
     with open_workshop(progress) as workshop:
         # A table of states has no place for what a policy remembers.
         grounds = Grounds.of(log, seed, workshop.tick, may_count=not student.actor.memory_size)
@@ -47,7 +52,7 @@ def evaluate_on_log(source: Any, log: Log, seed: int, progress: bool) -> Verdict
             raise InputError(" ".join(blocked))
         model, clone = workshop.start(grounds.method.fit, grounds.log, 0), workshop.start(grounds.method.clone)
         panel = grounds.panel(model(), clone().policy, final=True)
-    assessment = panel.assess("the policy", student, 1)
+        assessment = panel.assess("the policy", student, 1)
     changes = () if student.actor.memory_size else differences(student, grounds.player(clone().policy), grounds.log)
     findings = Findings((assessment,), 0, tuple(seat.calibration for seat in panel.seats), tuple(changes), blocked)
     return grounds.verdict(findings, model().log.episodes, UNSEEN_LOG)

@@ -4,23 +4,34 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from outgrow.applications.offline.by_counts import ByCounts
 from outgrow.applications.offline.method import Method, Model, Tick, sampling
+from outgrow.core.statistics import difference_interval
 from outgrow.core.types import Player
 from outgrow.data.log import Log
 from outgrow.evaluation.findings import Findings
 from outgrow.evaluation.offline.panel import Panel
-from outgrow.evaluation.verdict import LOG_CAVEAT, Verdict, decide
-from outgrow.models.counts import States
+from outgrow.evaluation.verdict import LOG_CAVEAT, Verdict, decide, figure
+from outgrow.models.confounding import is_confounded
 from outgrow.models.horizon import Horizon, with_true_ends
 from outgrow.policy.policy import Policy
 
 FEWEST_JUDGED_EPISODES = 4
 NOTABLY_OFTEN = 0.1
-ASSUMPTION = "The estimate assumes that the log holds everything that the teacher acted on."
+DRIFT = 0.75
+"""In standard deviations of the returns."""
+ASSUMPTION = (
+    "The estimate assumes that the log holds everything that the teacher acted on, and every outcome that matters."
+)
+CONFOUNDED = (
+    "One action has different probabilities in like states, so the teacher acts on something that the log lacks. The "
+    "models allow for that, but a clone cannot copy it. Record that information too, if you can."
+)
 NO_JUDGE = (
-    "No judge predicted the teacher's own return, so none is trusted. The log may lack something that decides what "
-    "happens next, or be too short for its task."
+    "No judge that predicted the teacher's own return can speak for the student. The log may lack something that "
+    "decides what happens next, or be too short for its task."
 )
 
 
@@ -34,8 +45,8 @@ class Grounds:
     def of(cls, log: Log, seed: int, tick: Tick, *, may_count: bool = True) -> Grounds:
         log = with_true_ends(log)
         horizon = Horizon.of(log)
-        if may_count and (states := States.of(log)):
-            return cls(log, horizon, ByCounts(log, horizon, states, seed))
+        if may_count and (counting := ByCounts.of(log, horizon, seed)):
+            return cls(log, horizon, counting)
         from outgrow.applications.offline.by_networks import ByNetworks  # Counting needs no JAX.
 
         return cls(log, horizon, ByNetworks(log, horizon, seed, tick))
@@ -58,6 +69,7 @@ class Grounds:
         interval = None if findings.obstacles else chosen.interval
         teacher = float(logged.mean()) if len(logged) and self.log.rewarded else None
         remarks = [*self.log.notes, *findings.obstacles, *notes]
+        remarks += [CONFOUNDED] * is_confounded(self.log)
         if opinion is None:
             remarks += [NO_JUDGE] * self.can_judge
         else:
@@ -85,6 +97,15 @@ class Grounds:
             notes.append(
                 f"The log shows no time limit. The interval holds for one of {self.horizon.counted:,} steps (its "
                 f"longest episode) and of {self.horizon.furthest:,}, and the estimate is for the less favourable."
+            )
+        early, _, late = np.array_split(self.log.finished_returns, 3)
+        if (
+            decide(difference_interval(late, early)) != "unclear"
+            and abs(late.mean() - early.mean()) > DRIFT * late.std()
+        ):
+            notes.append(
+                f"Warning: the mean return goes from {figure(early.mean())} in the log's first third to "
+                f"{figure(late.mean())} in its last. If the task changed, not just the teacher, the estimate is void."
             )
         if left_support >= NOTABLY_OFTEN:
             notes.append(

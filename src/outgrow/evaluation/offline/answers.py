@@ -12,12 +12,14 @@ from outgrow.core.randomness import random_words
 from outgrow.core.spec import Spec
 from outgrow.core.types import Actor, Array, Lanes, Player, Tree
 from outgrow.evaluation.rollout import check_advice
-from outgrow.maths.choice import is_action
 from outgrow.maths.distributions import Categorical
 from outgrow.policy.actors import NetworkActor, Step
 
 ROWS_AT_ONCE = 20_000
-DRAWS = 64
+TRIAL_ANSWERS = 10_000
+"""Show whether a policy always answers alike."""
+ANSWERS = 400_000
+"""So many that their noise is small beside a log's."""
 
 
 class Rows(NamedTuple):
@@ -57,16 +59,14 @@ class SeesRawRows:
         return self.actor.act(weights, memory, Rows(self.spec, lanes.observation, lanes.legal, lanes.live), words)
 
 
-def answers(
-    player: Player, spec: Spec, observations: np.ndarray, legal: np.ndarray | None, draw: int = 0
-) -> np.ndarray:
+def answers(player: Player, spec: Spec, observations: np.ndarray, legal: np.ndarray | None) -> np.ndarray:
     """One action for each row, from a policy without memory."""
     actor, actions = player.actor, []
     for first in range(0, len(observations), ROWS_AT_ONCE):
         part = np.s_[first : first + ROWS_AT_ONCE]
         count = len(observations[part])
         rows = Rows(spec, observations[part], None if legal is None else legal[part], np.ones(count, bool))
-        words = random_words(draw, "answers", first, (count, actor.noise_size))
+        words = random_words(0, "answers", first, (count, actor.noise_size))
         action, _, notes = actor.act(player.weights, np.zeros((count, 0), np.float32), rows, words)
         check_advice(notes.get("fault", False), [actor])
         actions.append(np.asarray(action))
@@ -75,13 +75,18 @@ def answers(
 
 def chances(player: Player, spec: Spec, observations: np.ndarray, legal: np.ndarray | None) -> np.ndarray:
     """[rows, actions]: how likely each discrete action is. Exact for our own networks, and otherwise from draws."""
-    actor, blank = player.actor, np.zeros(len(spec.actions))
+    actor, choices = player.actor, len(spec.actions)
     if isinstance(actor, NetworkActor) and actor.samples:
         parts = np.array_split(observations, 1 + len(observations) // ROWS_AT_ONCE)
         outputs = [actor.network(player.weights.parameters, player.weights.scaler(part)) for part in parts]
-        return Categorical(len(blank)).probabilities(np.concatenate(outputs), legal)[0]
-    first, second = (answers(player, spec, observations, legal, draw) for draw in range(2))
-    if (first == second).all():
-        return is_action(first, blank).astype(np.float32)
-    totals = sum(is_action(answers(player, spec, observations, legal, draw), blank) for draw in range(DRAWS))
-    return np.asarray(totals, np.float32) / DRAWS
+        return Categorical(choices).probabilities(np.concatenate(outputs), legal)[0]
+
+    def tally(draws: int) -> np.ndarray:
+        rows = np.tile(np.arange(len(observations)), draws)
+        actions = answers(player, spec, observations[rows], None if legal is None else legal[rows])
+        return np.bincount(rows * choices + actions, minlength=len(observations) * choices).reshape(-1, choices)
+
+    draws = max(TRIAL_ANSWERS // len(observations), 2)
+    if ((totals := tally(draws)).max(axis=1) < draws).any():
+        totals = tally(draws := max(ANSWERS // len(observations), 16))
+    return np.asarray(totals / draws, np.float32)

@@ -16,6 +16,8 @@ from outgrow.models.horizon import Horizon
 
 WORK = 200_000_000
 """Resamples times edges times steps."""
+CELLS = 3_000_000
+"""Resamples times edges."""
 NOTHING = 1e-7
 
 
@@ -30,7 +32,8 @@ class CountJudge:
 
     @classmethod
     def of(cls, counts: Counts, horizon: Horizon, seed: int) -> CountJudge:
-        resamples = int(np.clip(WORK / ((len(counts.edges[0]) + counts.taken.size) * horizon.furthest), 10, 1200))
+        size = len(counts.edges[0]) + counts.taken.size
+        resamples = int(np.clip(min(WORK / horizon.furthest, CELLS) / size, 10, 1200))
         weights = resample_weights(counts.log.episodes, resamples, generator(seed, "counted resamples"))
         return cls(counts, counts.table(weights), horizon)
 
@@ -65,18 +68,16 @@ class CountJudge:
         flows = table.chances[used] * policy.ravel()[pair[used], None]
         ends = (place[used, None] * resamples + np.arange(resamples) for place in (outcome, pair // actions))
         advance = sparse.csr_array((flows.ravel(), tuple(map(np.ravel, ends))), (states * resamples,) * 2)
-        is_known = table.visits > 0
-        pay, exits = (
-            np.einsum("sa,sar->sr", policy, array.reshape(states, actions, -1))
-            for array in (table.rewards * is_known, ~is_known)
-        )
-        earned, left, here = (
-            np.zeros((horizon.furthest, resamples)),
-            np.zeros((horizon.furthest, resamples)),
-            table.starts,
-        )
+
+        def effects(rewards: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+            """[2, states, resamples]: a step's pay, and its chance of leaving the support."""
+            both = np.stack([np.where(is_known, rewards, 0), ~is_known]).reshape(2, states, actions, -1)
+            return np.einsum("sa,ksar->ksr", policy, both)
+
+        usual, last = effects(table.rewards, table.visits > 0), effects(table.closings, ~np.isnan(table.closings))
+        (earned, left), here = np.zeros((2, horizon.furthest, resamples)), table.starts
         for step in range(horizon.furthest):
-            earned[step], left[step] = np.einsum("sr,sr->r", here, pay), np.einsum("sr,sr->r", here, exits)
+            earned[step], left[step] = np.einsum("sr,ksr->kr", here, last if step == horizon.furthest - 1 else usual)
             here = (advance @ here.ravel()).reshape(states, -1)
             if here.sum() < NOTHING:
                 break

@@ -35,7 +35,8 @@ class DoublyRobustJudge:
 
     def read(self, player: Player) -> Reading | None:
         log = self.log
-        assert log.probabilities is not None
+        if log.probabilities is None or player.actor.memory_size:
+            return None
         ratios = chances(player, log.spec, log.observations, log.legal)[np.arange(log.steps), log.actions]
         ratios = np.minimum(ratios / log.probabilities.astype(np.float64), 1e6)
         with np.errstate(over="ignore", invalid="ignore"):

@@ -47,7 +47,7 @@ class FittedQJudge:
 
     def read(self, player: Player) -> Reading | None:
         """The spread is a jackknife's: it comes from leaving out each fold of episodes in turn."""
-        if player.actor.memory_size or self.log.episodes < FOLDS:
+        if player.actor.memory_size or self.horizon.settles or self.log.episodes < FOLDS:
             return None
         own, firsts = self._own_features(player), first_rows(self.log)
         if (weights := self._weights(own)) is None:

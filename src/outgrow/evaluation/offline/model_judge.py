@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +27,7 @@ class ModelJudge:
     env: ModelEnv
     horizon: Horizon
     seed: int
+    on_progress: Callable[[], None]
     batches: range = range(1)
     """Which episodes to play. All policies meet the same starts and the same luck."""
     name = "model ensemble"
@@ -33,9 +35,13 @@ class ModelJudge:
     bias = 0.3
 
     @classmethod
-    def of(cls, ensemble: Ensemble, horizon: Horizon, legality: Tree, seed: int) -> ModelJudge:
+    def of(
+        cls, ensemble: Ensemble, horizon: Horizon, legality: Tree, seed: int, on_progress: Callable[[], None]
+    ) -> ModelJudge:
         rows = np.resize(generator(seed, "judged starts").permutation(first_rows(ensemble.log)), STARTS)
-        return cls(ModelEnv.of(ensemble, CAUTION, rows, horizon.furthest, legality), horizon, seed)
+        return cls(
+            ModelEnv.of(ensemble, CAUTION, rows, horizon, legality, for_practice=False), horizon, seed, on_progress
+        )
 
     def read(self, player: Player) -> Reading:
         earned, exit_step = map(np.hstack, zip(*map(functools.partial(self._play, player), self.batches), strict=True))
@@ -60,6 +66,7 @@ class ModelJudge:
             shapes = {"luck": 1, "choices": words_per_step(actor) - 1}
             words = [random_words(self.seed, f"{use} {batch}", tick, (ticks, lanes, n)) for use, n in shapes.items()]
             cursor, segment = unroll(self.env, actor, player.weights, cursor, np.concatenate(words, axis=-1))
+            self.on_progress()
             check_advice(segment.notes.get("fault", False), [actor])
             rewards = np.asarray(segment.steps.reward, np.float64)
             earned += rewards[: max(self.horizon.counted - tick, 0)].sum(axis=0), rewards.sum(axis=0)

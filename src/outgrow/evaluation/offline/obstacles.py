@@ -6,13 +6,10 @@ import numpy as np
 
 from outgrow.data.episode_sets import limited
 from outgrow.data.log import Ending, Log
-from outgrow.data.nearness import coordinates, flattened
+from outgrow.data.nearness import NEIGHBOURS, SEARCHED_ROWS, coordinates, is_chance, neighbours
 
 FEWEST_EPISODES = 10
 LEAST_VARIETY = 0.004
-NEIGHBOURS = 8
-SEARCHED_ROWS = 30_000
-ASKED_ROWS = 4000
 
 
 def obstacles(log: Log) -> list[str]:
@@ -51,20 +48,11 @@ def lacks_variety(log: Log) -> bool:
 
 def variety(log: Log) -> float:
     """How often the teacher acts otherwise than in the nearest logged state, away from the boundaries of its rule."""
-    from scipy.spatial import KDTree  # Slow to import.
-
     log = limited(log, SEARCHED_ROWS)
     if log.steps <= 2 * NEIGHBOURS:
         return 1.0
-    points, actions = flattened(coordinates(log.spec, log.observations[:SEARCHED_ROWS])), log.actions[:SEARCHED_ROWS]
-    asked = np.random.default_rng(0).permutation(len(points))[:ASKED_ROWS]
-    nearest = KDTree(points).query(points[asked], NEIGHBOURS + 1, eps=0.5)[1]
-    # Among equal states a row need not be its own nearest.
-    others = np.take_along_axis(nearest, (nearest == asked[:, None]).argsort(axis=1, kind="stable"), 1)[:, :-1]
-    around, own = (actions[rows].reshape(*rows.shape, -1) for rows in (others, asked))
-    tolerance = 0.1 * actions.std(axis=0) if log.spec.continuous else 0
-    agree = (np.ptp(around, axis=1) <= tolerance).all(-1)
-    closest, furthest = ((np.abs(own - around[:, place]) > 2 * tolerance).any(-1) for place in (0, -1))
-    # Differences that do not fade with nearness come from chance, not from a boundary.
-    is_chance = agree.mean() < 0.1 or closest.mean() > 0.85 * furthest.mean()
-    return float(closest.mean() if is_chance else closest[agree].mean())
+    asked, others = neighbours(coordinates(log.spec, log.observations[:SEARCHED_ROWS]))
+    around, own = (log.actions[rows].reshape(*rows.shape, -1) for rows in (others, asked[:, None]))
+    tolerance = 0.1 * log.actions.std(axis=0) if log.spec.continuous else 0
+    agree, differs = (np.ptp(around, axis=1) <= tolerance).all(-1), (np.abs(own - around) > 2 * tolerance).any(-1)
+    return float(differs[:, 0].mean() if agree.mean() < 0.1 or is_chance(differs) else differs[agree, 0].mean())

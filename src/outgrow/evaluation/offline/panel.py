@@ -14,8 +14,8 @@ from outgrow.evaluation.findings import Assessment, Calibration, Opinion
 from outgrow.evaluation.offline.judge import Judge, Reading
 from outgrow.evaluation.verdict import LOGGED_PRECISION
 
-TOLERATED_SPREAD = 0.25
-TOLERATED_SHARE = 0.15
+TOLERATED_SPREAD = 0.5
+TOLERATED_SHARE = 0.02
 """A judge may be biased by this much of the standard deviation of the teacher's returns, or of their mean."""
 
 
