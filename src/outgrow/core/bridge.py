@@ -86,7 +86,7 @@ class Bridge:
 def _recode(values: Array, old: Feature, new: Feature) -> Array:
     xp = values.__array_namespace__()
     if _has_text(old):
-        return xp.asarray(np.float32(list(map(new.code_of, old.categories or ()))))[values.astype(np.int32)]
+        return xp.asarray(np.array(list(map(new.code_of, old.categories or ())), np.float32))[values.astype(np.int32)]
     if old.categories is not None:
         values = xp.asarray(np.array(old.categories, np.float32))[values.astype(np.int32)]
     if new.categories is None:

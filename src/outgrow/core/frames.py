@@ -44,7 +44,7 @@ def _vector_entries(
         families.setdefault(match[1], {})[name] = int(match[2])
     entries: dict[str, np.ndarray] = {}
     for stem, places in families.items():
-        vectors = np.array(np.asarray(observation[stem]).tolist(), dtype)
+        vectors: np.ndarray = np.array(np.asarray(observation[stem]).tolist(), dtype)
         if not vectors.ndim or sorted(places.values()) != list(range(len(places))):
             raise KeyError(next(iter(places)))
         if vectors.shape[-1] != len(places):

@@ -123,7 +123,8 @@ def _group_by_id(column: Column, ends: np.ndarray, marks: Marks) -> np.ndarray:
     seams, over = np.array(marks.seams, np.int64), ends | marks.closing
     if marks.shards == "separate":
         files = np.searchsorted(seams, np.arange(len(ids)))
-        labels, ids = np.unique(files * len(labels) + ids, return_inverse=True)
+        distinct, ids = np.unique(files * len(labels) + ids, return_inverse=True)
+        labels = distinct.tolist()
     elif marks.shards is None and len(labels) == 1 and marks.steps is None:
         _refuse_open_seams(column, seams[~over[seams]])
     changes = np.append(ids[1:] != ids[:-1], False)

@@ -194,7 +194,7 @@ class ModelEnv:
 def _widened(rows: np.ndarray, margin: float) -> np.ndarray:
     lowest, highest = rows.min(axis=0), rows.max(axis=0)
     room = margin * (highest - lowest) + 1e-5 * np.abs(highest)
-    return np.float32([lowest - room, highest + room])
+    return np.array([lowest - room, highest + room], np.float32)
 
 
 def _within(rows: Array, limits: Array) -> Array:

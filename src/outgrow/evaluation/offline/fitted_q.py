@@ -104,7 +104,7 @@ class FittedQJudge:
     def _features(self, terms: np.ndarray) -> np.ndarray:
         states = self._state_features
         shared = states[:, None, : max(ACTION_FEATURES // terms.shape[1], 1)]
-        return np.hstack([states, (np.float32(ACTION_WEIGHT * terms)[..., None] * shared).reshape(len(states), -1)])
+        return np.hstack([states, ((ACTION_WEIGHT * terms).astype(np.float32)[..., None] * shared).reshape(len(states), -1)])
 
     @cached_property
     def _state_features(self) -> np.ndarray:
@@ -112,7 +112,7 @@ class FittedQJudge:
         points, random = coordinates(self.log.spec, self.log.observations), np.random.default_rng(0)
         directions = random.normal(size=(STATE_FEATURES, points.shape[1])) / points.shape[1] ** 0.5
         offsets = (directions * random.choice(points, STATE_FEATURES)).sum(axis=1)
-        return np.float32(np.insert(np.tanh(points @ directions.T - offsets), 0, CONSTANT, axis=1))
+        return np.insert(np.tanh(points @ directions.T - offsets), 0, CONSTANT, axis=1).astype(np.float32)
 
     @cached_property
     def _logged_features(self) -> np.ndarray:
