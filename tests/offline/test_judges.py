@@ -108,7 +108,7 @@ def assess(*judges, comparisons=1):
 
 
 def test_an_interval_covers_the_lead_over_both_the_judged_and_the_logged_teacher():
-    reach = 4.303  # Student's quantile for three resamples with a deviation of 1.
+    reach = np.hypot(4.303, 2)  # Student's quantile for three resamples with a deviation of 1, and twice the miss.
     assert assess(Fixed(99, 120)).interval == pytest.approx((20 - reach, 21 + reach), abs=1e-3)
     assert assess(Fixed(101, 120)).interval == pytest.approx((19 - reach, 20 + reach), abs=1e-3)
 

@@ -67,7 +67,7 @@ def drifting_log(sensor_noise):
 def test_a_filter_recovers_the_state_from_noisy_readings():
     log, places = drifting_log(0.3)
     motion, scaler = Motion.of(log), Scaler.fit(log.spec, [log.observations])
-    estimates = sensors.Filter.fit(motion, scaler, log).estimate(
+    estimates = sensors.Filter.fit(motion, scaler, log, [0]).estimate(
         motion, log.observations, sensors.memories(motion, scaler, log)
     )
     assert np.std(estimates[:, 0] - places) < 0.6 * 0.3
@@ -83,8 +83,8 @@ def test_remembering_step_by_step_agrees_with_the_whole_log_at_once():
 
 def test_a_sensors_noise_is_told_from_the_tasks_own():
     shocks, goes_on = np.random.default_rng(0).normal(size=(5001, 1)), np.ones(5000, bool)
-    assert sensors.is_noisy(np.diff(shocks, axis=0), np.ones(1), goes_on)
-    assert not sensors.is_noisy(shocks[1:], np.ones(1), goes_on)
+    assert sensors.are_noisy(np.diff(shocks, axis=0), np.ones(1), goes_on)
+    assert not sensors.are_noisy(shocks[1:], np.ones(1), goes_on)
 
 
 def test_a_count_moves_by_its_logged_steps_and_a_measurement_freely():

@@ -56,14 +56,21 @@ def forecasts(motion: Motion, members: Members, state: Array, action: Array) -> 
 
 
 def fit_ensemble(
-    motion: Motion, log: Log, settles: bool, updates: int, random: np.random.Generator, on_fit: Callable[[], None]
+    motion: Motion,
+    log: Log,
+    updates: int,
+    random: np.random.Generator,
+    on_fit: Callable[[], None],
+    *,
+    settles: bool,
+    noisy: np.ndarray,
 ) -> Ensemble:
     """With `settles`, the step at the time limit has rewards of its own. `on_fit` is called after each network."""
     weights = importance(log) if is_confounded(log) else np.ones(log.steps)
     sequel, scaler = Sequel.of(log), Scaler.fit(log.spec, [log.observations])
     states, noise_filter = log.observations, None
-    if _has_noisy_sensors(motion, scaler, log, random):
-        noise_filter = sensors.Filter.fit(motion, scaler, log)
+    if len(noisy):
+        noise_filter = sensors.Filter.fit(motion, scaler, log, noisy)
         states = noise_filter.estimate(motion, log.observations, sensors.memories(motion, scaler, log))
     moving = _motion_problem(motion, scaler, log, states, weights)
     following = np.where(sequel.goes_on[:, None], np.roll(states, -1, axis=0), states)
@@ -90,16 +97,19 @@ def _motion_problem(motion: Motion, scaler: Scaler, log: Log, states: np.ndarray
     return Regression(motion, motion.frame(scaler, *rows), rows, np.ones(len(before)), weights[before])
 
 
-def _has_noisy_sensors(motion: Motion, scaler: Scaler, log: Log, random: np.random.Generator) -> bool:
-    """Judged by the errors of a quickly fitted model."""
+def noisy_columns(motion: Motion, log: Log, random: np.random.Generator) -> np.ndarray:
+    """Those with a sensor's noise, judged by the errors of a quickly fitted model."""
     if not len(motion.quantities):
-        return False
-    problem = _motion_problem(motion, scaler, log, log.observations, np.ones(log.steps))
+        return motion.quantities
+    problem = _motion_problem(
+        motion, Scaler.fit(log.spec, [log.observations]), log, log.observations, np.ones(log.steps)
+    )
     pilot = problem.fit(problem.resample(random), PILOT_PRIOR, PILOT_UPDATES, random).parameters
     rows = np.arange(PILOT_ROWS) % log.steps  # One shape, so one compilation.
     expected = _expected(motion, pilot, problem.frame, log.observations[rows], log.actions[rows])
     errors = (log.observations[(rows + 1) % log.steps] - np.asarray(expected))[: log.steps, motion.quantities]
-    return sensors.is_noisy(errors, problem.frame.change[motion.quantities], Sequel.of(log).goes_on[:PILOT_ROWS])
+    change, goes_on = problem.frame.change[motion.quantities], Sequel.of(log).goes_on[:PILOT_ROWS]
+    return motion.quantities[sensors.are_noisy(errors, change, goes_on)]
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -60,6 +60,7 @@ class Motion:
     """Each feature's limits, or infinities where the log shows none."""
     ranges: tuple[tuple[float, float], ...]
     """Each feature's lowest and highest logged value."""
+    outlier_loss = 10.0
 
     @classmethod
     def of(cls, log: Log) -> Motion:

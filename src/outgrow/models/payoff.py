@@ -35,6 +35,7 @@ class PayoffFrame(NamedTuple):
     weight: Array
     end_logit: Array
     potential_unit: Array
+    most_progress: Array
 
 
 class Paid(NamedTuple):
@@ -56,6 +57,7 @@ class Payoff:
     """
 
     spec: Spec
+    outlier_loss = np.inf
 
     @cached_property
     def networks(self) -> tuple[Network, Network]:
@@ -72,7 +74,11 @@ class Payoff:
         weights = [1, *(np.clip(0.1 / max(rows.mean(), 1e-9), 1, 10) for rows in masks[1:])]
         stride = np.sqrt(np.mean((scaler(paid.following) - scaler(paid.state)).clip(-1, 1) ** 2))
         unit = 1 / max(stride, 0.02)
-        return PayoffFrame(scaler, *(np.array(figure, np.float32) for figure in (*figures, weights, end_logit, unit)))
+        # A rare disaster must be foreseen from the state, not from a jump that the motion may make too seldom.
+        most = np.quantile(np.abs(kinds[GOES_ON] - np.median(kinds[GOES_ON])), 0.98) / (kinds[GOES_ON].std() or 1)
+        return PayoffFrame(
+            scaler, *(np.array(figure, np.float32) for figure in (*figures, weights, end_logit, unit, most))
+        )
 
     def emphasis(self, frame: PayoffFrame, paid: Paid) -> np.ndarray:
         """How often to draw each row, so that every batch holds some ends and some unusual rewards."""
@@ -97,5 +103,5 @@ class Payoff:
         (main, potential), scaler = self.networks, frame.scaler
         outputs = main(parameters[0], network_inputs(self.spec, scaler, state, action))
         before, after = potential(parameters[1], scaler(jnp.concat([state, following]))).reshape(2, -1, 1)
-        progress = frame.potential_unit * (after - before) * np.equal(KINDS, GOES_ON)
-        return frame.end_logit + outputs[:, 0], outputs[:, 1:] + progress
+        progress = (frame.potential_unit * (after - before)).clip(-frame.most_progress, frame.most_progress)
+        return frame.end_logit + outputs[:, 0], outputs[:, 1:] + progress * np.equal(KINDS, GOES_ON)

@@ -25,8 +25,6 @@ CHECKED_ROWS = 4096
 LEARNING_RATE = 0.015
 PRIORS = (1.0, 10.0, 100.0)
 """Precisions of a normal prior on the weights. Noisy tasks need a strong one, and exact ones a weak one."""
-OUTLIER_LOSS = 10.0
-"""In the checks, no row counts for more than this above the median."""
 
 
 class SmoothNetwork(Network):
@@ -55,6 +53,10 @@ class Model(Protocol):
 
     @property
     def networks(self) -> tuple[Network, ...]: ...
+
+    @property
+    def outlier_loss(self) -> float:
+        """In the checks, no row counts for more than this above the median."""
 
     def loss(self, parameters: Tree, frame: Tree, rows: Tree) -> Array:
         """One loss for each row."""
@@ -115,7 +117,7 @@ class Regression:
             batches = draw(drawable, UPDATES_PER_CHECK, BATCH_SIZE)
             trained, losses = _descend(self.model, trained, self.frame, batches, rates, decay, checked)
             losses = np.asarray(losses)
-            score = np.average(np.minimum(losses, np.median(losses) + OUTLIER_LOSS), weights=checked_weights)
+            score = np.average(np.minimum(losses, np.median(losses) + self.model.outlier_loss), weights=checked_weights)
             if score <= best.left_out_loss:
                 best = Fit(trained.parameters, float(score))
         return best._replace(parameters=jax.tree.map(np.asarray, best.parameters))

@@ -21,7 +21,7 @@ from outgrow.networks.scaler import Scaler
 
 FADES = np.array([0.3, 0.6, 0.8, 0.9], np.float32)
 """The share of each average that outlasts a step."""
-NOISY_CORRELATION = -0.1
+NOISY_CORRELATION = -0.04
 LEAST_NOISE = 0.2
 """As a share of a step's usual change. Smaller errors are the model's own."""
 
@@ -34,7 +34,8 @@ class Filter(NamedTuple):
     """[(fades + 1) · terms, features]: what to add to a reading."""
 
     @classmethod
-    def fit(cls, motion: Motion, scaler: Scaler, log: Log) -> Filter:
+    def fit(cls, motion: Motion, scaler: Scaler, log: Log, noisy: np.ndarray) -> Filter:
+        """Only the `noisy` columns are corrected."""
         rows = np.flatnonzero(Sequel.of(log).goes_on)
         known = _known(motion, scaler, log.observations, memories(motion, scaler, log))[rows]
         # The action is allowed for, but its effect is left to the model.
@@ -43,9 +44,7 @@ class Filter(NamedTuple):
             axis=1,
             dtype=np.float64,
         )
-        changes = (log.observations[rows + 1] - log.observations[rows]) * np.isin(
-            np.arange(len(motion.moves)), motion.quantities
-        )
+        changes = (log.observations[rows + 1] - log.observations[rows]) * np.isin(np.arange(len(motion.moves)), noisy)
         weights = np.linalg.solve(terms.T @ terms + 0.1 * np.eye(terms.shape[1]), terms.T @ changes)
         return cls(scaler, weights[: known.shape[1]].astype(np.float32))
 
@@ -70,16 +69,16 @@ def memories(motion: Motion, scaler: Scaler, log: Log) -> np.ndarray:
     return memory
 
 
-def is_noisy(errors: np.ndarray, change: np.ndarray, goes_on: np.ndarray) -> bool:
-    """Whether some quantity's `errors`, in the forecast made at each row, are large and tend to be undone next."""
+def are_noisy(errors: np.ndarray, change: np.ndarray, goes_on: np.ndarray) -> np.ndarray:
+    """Whether each quantity's `errors`, in the forecast made at each row, are large and tend to be undone next."""
     rows = np.flatnonzero(goes_on[:-1] & goes_on[1:])
     if not len(rows):
-        return False
+        return np.zeros(len(change), bool)
     errors = errors.clip(*np.quantile(errors[rows], [0.02, 0.98], axis=0))  # A few contacts must not decide it.
     errors = errors - errors[rows].mean(axis=0, dtype=np.float64)
     spread = errors[rows].std(axis=0) + 1e-30
     correlation = (errors[rows] * errors[rows + 1]).mean(axis=0) / spread**2
-    return bool(((spread > LEAST_NOISE * change) & (correlation < NOISY_CORRELATION - 3 / np.sqrt(len(rows)))).any())
+    return (spread > LEAST_NOISE * change) & (correlation < NOISY_CORRELATION - 3 / np.sqrt(len(rows)))
 
 
 def _known(motion: Motion, scaler: Scaler, reading: Array, memory: Array) -> Array:

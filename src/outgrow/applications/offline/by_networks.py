@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -25,7 +26,7 @@ from outgrow.learners.policy_learner import PolicyLearner
 from outgrow.learners.q_learner import QLearner
 from outgrow.maths.distributions import Categorical, Gaussian
 from outgrow.maths.returns import returns_to_go
-from outgrow.models.ensemble import Ensemble, fit_ensemble
+from outgrow.models.ensemble import Ensemble, fit_ensemble, noisy_columns
 from outgrow.models.horizon import Horizon
 from outgrow.models.model_env import STARTS, Caution, ModelEnv
 from outgrow.models.motion import Motion
@@ -68,6 +69,7 @@ class ByNetworks:
     horizon: Horizon
     seed: int
     tick: Tick
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def clone(self) -> Candidate:
         log, settings = limited(self.log, 2 * MOST_STEPS), replace(RECIPES["bc"].settings, learning_rate=3e-3)
@@ -85,9 +87,10 @@ class ByNetworks:
     def fit(self, part: Log, number: int) -> Ensemble:
         part = limited(part, MOST_STEPS)
         updates = min(1000 + part.steps, MODEL_UPDATES) + part.steps // 40
-        return fit_ensemble(
-            self._motion, part, self.horizon.settles, updates, generator(self.seed, f"models {number}"), self.tick
-        )
+        with self._lock:
+            motion, noisy = self._motion, self._noisy
+        random = generator(self.seed, f"models {number}")
+        return fit_ensemble(motion, part, updates, random, self.tick, settles=self.horizon.settles, noisy=noisy)
 
     def makers(
         self, part: Log, number: int, model: Callable[[], Ensemble], clone: Callable[[], Policy]
@@ -168,6 +171,11 @@ class ByNetworks:
     def _sample(self) -> Log:
         """Gives practice its scale of values. Both halves share it, because its size shapes the compiled program."""
         return limited(self.log, 20_000)
+
+    @cached_property
+    def _noisy(self) -> np.ndarray:
+        """Decided once, since a half that overlooked the noise would be a judge that flatters."""
+        return noisy_columns(self._motion, limited(self.log, MOST_STEPS), generator(self.seed, "pilot"))
 
     @cached_property
     def _motion(self) -> Motion:

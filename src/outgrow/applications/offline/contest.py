@@ -46,7 +46,7 @@ def hold_contest(log: Log, seed: int, workshop: Workshop) -> tuple[list[Candidat
     contest = _Contest(grounds, workshop, split(grounds.log, seed), clones)
     entries = contest.entries(only_clones=bool(blocked))
     assessments = contest.judge(entries)
-    chosen = choose(assessments, may_claim=not blocked)
+    chosen = choose(assessments, may_claim=not blocked, may_guess=contest.is_accurate(entries[GREEDY]))
     student, habit = (grounds.player(entries[place].candidate.policy) for place in (chosen, GREEDY))
     changes = () if chosen == SAMPLING else tuple(differences(student, habit, grounds.log))
     findings = Findings(tuple(assessments), chosen, contest.calibrations(), changes, blocked)
@@ -56,14 +56,17 @@ def hold_contest(log: Log, seed: int, workshop: Workshop) -> tuple[list[Candidat
     return [entry.candidate for entry in entries], verdict
 
 
-def choose(assessments: list[Assessment], *, may_claim: bool) -> int:
-    """The surely better candidate with the highest lower bound or, if there is none, the likelier clone."""
+def choose(assessments: list[Assessment], *, may_claim: bool, may_guess: bool) -> int:
+    """The surely better candidate with the highest lower bound or, if there is none, a clone.
+
+    The sampling one is the more faithful. The greedy one is taken if an accurate judge finds it no worse.
+    """
     finalists = [place for place, one in enumerate(assessments) if one.is_finalist and place != SAMPLING]
     better = [place for place in finalists if decide(assessments[place].interval) == "better"]
     if better and may_claim:
         return max(better, key=lambda place: assessments[place].promise or 0)
     greedy, sampled = assessments[GREEDY].estimate, assessments[SAMPLING].estimate
-    return GREEDY if greedy is not None and sampled is not None and greedy >= sampled else SAMPLING
+    return GREEDY if may_guess and greedy is not None and sampled is not None and greedy >= sampled else SAMPLING
 
 
 class _Contest:
@@ -97,6 +100,9 @@ class _Contest:
         if all(decide(one.interval) != "better" for one in final.values()):
             final |= self._assess(entries, sorted({GREEDY, SAMPLING} - set(final)), final=True)
         return [final.get(place, replace(one, is_finalist=False)) for place, one in quick.items()]
+
+    def is_accurate(self, entry: Entry) -> bool:
+        return self._panel(entry.judged_by, final=False)().is_accurate
 
     def calibrations(self) -> tuple[Calibration, ...]:
         return tuple(

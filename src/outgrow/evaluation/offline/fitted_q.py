@@ -104,7 +104,9 @@ class FittedQJudge:
     def _features(self, terms: np.ndarray) -> np.ndarray:
         states = self._state_features
         shared = states[:, None, : max(ACTION_FEATURES // terms.shape[1], 1)]
-        return np.hstack([states, ((ACTION_WEIGHT * terms).astype(np.float32)[..., None] * shared).reshape(len(states), -1)])
+        return np.hstack(
+            [states, ((ACTION_WEIGHT * terms).astype(np.float32)[..., None] * shared).reshape(len(states), -1)]
+        )
 
     @cached_property
     def _state_features(self) -> np.ndarray:
