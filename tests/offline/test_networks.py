@@ -11,6 +11,7 @@ import outgrow
 from outgrow.applications.offline import by_networks
 from outgrow.core.randomness import random_words
 from outgrow.data.episode_sets import Sequel
+from outgrow.data.log import Ending
 from outgrow.models import regression, sensors
 from outgrow.models.motion import Motion
 from outgrow.models.moves import MoveTable
@@ -110,3 +111,15 @@ def test_the_model_pays_what_falls_due_at_the_time_limit_and_judges_a_policy_wit
     policy = outgrow.train("bc", log=chain_log(RIGHT_ALWAYS), lstm=4, window=4, hidden=[4], updates=100).policy
     verdict = outgrow.evaluate(policy, log=replace(log, rewards=log.rewards + due))
     assert verdict.student_return == pytest.approx(value(RIGHT_ALWAYS) - 12, abs=1)
+
+
+def test_a_rare_disaster_that_resets_a_counter_is_paid_for_in_full():
+    random, age, rows = np.random.default_rng(0), np.zeros(300), []
+    for _ in range(60):
+        serviced = random.random(300) < 0.02
+        broke = ~serviced & (random.random(300) < 0.0005 * age)
+        rows.append(np.stack([age, serviced, 10 - 400 * broke + random.normal(size=300)], axis=-1))
+        age = np.where(serviced | broke, 0, age + random.uniform(0.5, 1.5, 300))
+    log = make_log(np.stack(rows, axis=1).tolist(), endings=[Ending.TRUNCATED] * 300)
+    model = outgrow.evaluate(lambda _: 0, log=log).findings.calibrations[0]
+    assert model.predicted == pytest.approx(model.logged, abs=0.2 * log.returns.std())

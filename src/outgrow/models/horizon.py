@@ -15,6 +15,8 @@ MOST_STRETCHED_STEPS = 2000
 COMMON_LENGTH_SHARE = 0.1
 FEWEST_FOR_A_CLOCK = 10
 SURE_ERRORS = 4
+LATE_ERROR = 0.15
+"""In standard deviations of a step's reward."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,10 @@ class Horizon:
     """What it might earn instead, for the upper end of an interval."""
     settles: bool
     """Whether the step at the time limit pays unlike the others, as when accounts are settled."""
+    usual: int
+    """Nine in ten logged episodes are over by then."""
+    late_error: float
+    """How far a network's reward may be off on each later step. Small errors add up where a policy lingers."""
 
     @classmethod
     def of(cls, log: Log) -> Horizon:
@@ -38,7 +44,9 @@ class Horizon:
         step = Sequel.of(log).step if is_limited else np.zeros(log.steps, int)
         remainders = returns_to_go(log.rewards, log.last_rows, 1.0)
         worst, best = (sign * _dire(sign * log.rewards, sign * remainders, step, furthest) for sign in (1, -1))
-        return cls(counted, furthest, worst, best, _settles(log))
+        usual, ordinary = int(np.quantile(log.lengths, 0.9)), np.delete(log.rewards, log.last_rows)
+        late_error = LATE_ERROR * float(ordinary.std()) if len(ordinary) else 0.0
+        return cls(counted, furthest, worst, best, _settles(log), usual, late_error)
 
     @property
     def gamma(self) -> float:

@@ -52,6 +52,8 @@ class World(NamedTuple):
     most_doubt: Array
     exit_value: Array
     time_limit: Array
+    usual_length: Array
+    late_cost: Array
     closing_shares: Array
     """How much of the reward at the time limit goes into that of an earlier step, and of the last."""
     repeat: Array
@@ -113,8 +115,8 @@ class ModelEnv:
         doubt, exit_value = np.float32(caution.most_doubt), np.float32(caution.exit_value)
         starts = Position(log.observations[rows], memory)
         shares = np.array([1 - horizon.gamma] * 2 if for_practice else [0, 1], np.float32) * horizon.settles
-        limit = np.int32(horizon.furthest)
-        world = World(members, starts, legality, features, actions, doubt, exit_value, limit, shares, np.True_)
+        timing = np.int32(horizon.furthest), np.int32(horizon.usual), np.float32(horizon.late_error)
+        world = World(members, starts, legality, features, actions, doubt, exit_value, *timing, shares, np.True_)
         return cls(motion, world)
 
     @property
@@ -153,7 +155,7 @@ class ModelEnv:
         is_last = lanes.age + 1 >= world.time_limit
         closing = jnp.where(is_last, world.closing_shares[1], world.closing_shares[0])
         reward = jnp.where(ends, rewards[:, ENDS], (1 - closing) * rewards[:, GOES_ON] + closing * rewards[:, CLOSES])
-        reward = jnp.where(has_left, world.exit_value, reward)
+        reward = jnp.where(has_left, world.exit_value, reward - world.late_cost * (lanes.age >= world.usual_length))
         reward = jnp.where(lanes.live, reward, 0)
         terminated = lanes.live & (ends | has_left)
         truncated = lanes.live & ~terminated & is_last

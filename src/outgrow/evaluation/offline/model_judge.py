@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -44,19 +43,21 @@ class ModelJudge:
         )
 
     def read(self, player: Player) -> Reading:
-        earned, exit_step = map(np.hstack, zip(*map(functools.partial(self._play, player), self.batches), strict=True))
-        has_left = exit_step < np.array([[self.horizon.counted], [self.horizon.furthest]])
-        worst, best = (
-            (earned + has_left * rest.take(exit_step, mode="clip")).reshape(2, -1, SIZE).mean(axis=1)
-            for rest in (self.horizon.worst, self.horizon.best)
-        )
+        horizon, played = self.horizon, (self._play(player, batch) for batch in self.batches)
+        earned, steps, has_left = map(np.hstack, zip(*played, strict=True))
+        limits = np.array([[horizon.counted], [horizon.furthest]])
+        has_left = has_left & (steps <= limits)
+        worst, best = (earned + has_left * rest[steps - 1] for rest in (horizon.worst, horizon.best))
+        # The model charges for late steps, but its errors there may go either way.
+        best += 2 * horizon.late_error * np.maximum(np.minimum(steps, limits) - horizon.usual, 0)
+        worst, best = (returns.reshape(2, -1, SIZE).mean(axis=1) for returns in (worst, best))
         return Reading.over(worst, best, float(has_left[0].mean()))
 
     def read_teacher(self, clone: Player) -> Reading:
         return self.read(clone)
 
-    def _play(self, player: Player, batch: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each episode's earnings up to both horizons, and the step at which it left, or the furthest if none."""
+    def _play(self, player: Player, batch: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each episode's earnings up to both horizons, its length, and whether it ended by leaving the support."""
         actor, furthest = player.actor, self.horizon.furthest
         lanes, ticks = SIZE * int(np.clip(STEPS_PER_BATCH / (SIZE * furthest), 8, 2000)), min(TICKS_PER_BLOCK, furthest)
         cursor = start(self.env, actor, random_words(self.seed, f"judged starts {batch}", 0, (lanes,)), repeat=False)
@@ -73,4 +74,4 @@ class ModelJudge:
             steps += np.asarray(segment.live).sum(axis=0)
             if not np.asarray(cursor.lanes.live).any():
                 break
-        return earned, np.where(np.asarray(cursor.lanes.has_left), steps - 1, furthest)  # type: ignore[attr-defined]
+        return earned, steps, np.asarray(cursor.lanes.has_left)  # type: ignore[attr-defined]
