@@ -48,7 +48,8 @@ def measure(algorithm: str, env: str, settings: dict) -> dict[str, str]:
     rows = log.observations
     named = dict(zip(policy.spec.feature_names, rows[0].tolist(), strict=True))
     calls = {
-        "predict, array": partial(policy.predict, rows[0]),
+        "predict, as given": partial(policy.predict, rows[0] if rows.shape[1] > 1 else int(rows[0, 0])),
+        "predict, batch of one": partial(policy.predict, rows[:1]),
         "predict, dict": partial(policy.predict, named),
         "onnxruntime": partial(session.run, ["action"], {"features": rows[:1]}),
     }

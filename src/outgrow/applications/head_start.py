@@ -17,7 +17,7 @@ from outgrow.policy.policy import Policy
 from outgrow.training.run_folder import RunFolder
 
 STEPS_PER_LOGGED_STEP = 2
-"""With a larger budget, learning online does as well alone."""
+"""A larger budget is left to learning online alone, which saves the time of the contest."""
 DUEL_SHARES = 0.2, 0.5
 """The least and the most of the budget."""
 FEWEST_DUEL_EPISODES = 3
