@@ -45,8 +45,9 @@ def improve_online(
         plan, kept = whole_plan, 0
         holder = head_start(sources, steps, seed, folder, progress)
         if holder and sources.log:
+            wanted = duel_steps(sources.log, steps)
             with contextlib.suppress(InputError):  # Training needs all of a budget that is only just enough.
-                plan, kept = job.plan(updates, steps - duel_steps(sources.log, steps)), duel_steps(sources.log, steps)
+                plan, kept = job.plan(updates, steps - wanted), wanted
         training = follow_plan(job, plan, progress, folder, board).training
         episodes, remarks = _verdict_episodes(training), []
         if holder:

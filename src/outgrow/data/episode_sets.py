@@ -24,7 +24,7 @@ class Sequel(NamedTuple):
     @classmethod
     def of(cls, log: Log) -> Sequel:
         episode = np.repeat(np.arange(log.episodes), log.lengths)
-        step = np.arange(log.steps) - first_rows(log)[episode]
+        step = np.arange(log.steps) - log.first_rows[episode]
         goes_on = step < log.lengths[episode] - 1
         terminated, truncated = (
             ~goes_on & (log.endings == one)[episode] for one in (Ending.TERMINATED, Ending.TRUNCATED)
@@ -33,10 +33,6 @@ class Sequel(NamedTuple):
 
     def rows_by_step(self) -> list[np.ndarray]:
         return np.split(self.step.argsort(kind="stable"), np.bincount(self.step).cumsum()[:-1])
-
-
-def first_rows(log: Log) -> np.ndarray:
-    return log.last_rows + 1 - log.lengths
 
 
 def subset(log: Log, chosen: np.ndarray) -> Log:

@@ -66,10 +66,14 @@ class Log:
     def last_rows(self) -> np.ndarray:
         return np.cumsum(self.lengths) - 1
 
+    @property
+    def first_rows(self) -> np.ndarray:
+        return self.last_rows + 1 - self.lengths
+
     @cached_property
     def returns(self) -> np.ndarray:
         """Each episode's undiscounted return."""
-        return np.add.reduceat(self.rewards, self.last_rows + 1 - self.lengths, dtype=np.float64)
+        return np.add.reduceat(self.rewards, self.first_rows, dtype=np.float64)
 
     @property
     def finished_returns(self) -> np.ndarray:
@@ -92,7 +96,7 @@ class Log:
 
     def returns_within(self, horizon: int) -> np.ndarray:
         """What `finished_returns` would be under a time limit of `horizon` steps."""
-        firsts = self.last_rows + 1 - self.lengths
+        firsts = self.first_rows
         is_early = np.arange(self.steps) - np.repeat(firsts, self.lengths) < horizon
         returns = np.add.reduceat(self.rewards * is_early, firsts, dtype=np.float64)
         return returns[self._measured]

@@ -24,9 +24,10 @@ def importance(log: Log) -> np.ndarray:
 
 def is_confounded(log: Log) -> bool:
     """Whether one action has different probabilities in like states."""
-    log = limited(log, SEARCHED_ROWS)
     if log.probabilities is None:
         return False
+    log = limited(log, SEARCHED_ROWS)
+    assert log.probabilities is not None
     points = coordinates(log.spec, log.observations[:SEARCHED_ROWS])
     asked, others = neighbours(points, apart=ACTION_DISTANCE * log.actions[:SEARCHED_ROWS])
     differs = np.abs(np.log(log.probabilities[others] / log.probabilities[asked, None])) > np.log(NOTABLE_RATIO)

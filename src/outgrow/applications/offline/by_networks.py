@@ -15,7 +15,7 @@ from outgrow.applications.recipes import RECIPES
 from outgrow.core.randomness import generator
 from outgrow.core.settings import PolicySettings, QSettings
 from outgrow.core.types import Tree
-from outgrow.data.episode_sets import first_rows, limited
+from outgrow.data.episode_sets import limited
 from outgrow.data.log import Log
 from outgrow.evaluation.offline.answers import answers
 from outgrow.evaluation.offline.doubly_robust import DoublyRobustJudge
@@ -116,7 +116,7 @@ class ByNetworks:
         """Clipped policy-gradient steps in the model, from the clone."""
         log, gamma, random = model.log, self.horizon.gamma, generator(self.seed, f"practice starts {number}")
         # Starts in mid-episode teach the end of a task while the policy still fails at its beginning.
-        rows = np.append(random.choice(first_rows(log), STARTS // 2), random.choice(log.steps, STARTS // 2))
+        rows = np.append(random.choice(log.first_rows, STARTS // 2), random.choice(log.steps, STARTS // 2))
         caution = CAUTION._replace(exit_value=min(returns_to_go(log.rewards, log.last_rows, gamma).min(), 0))
         env = ModelEnv.of(model, caution, rows, self.horizon, _legality(clone), for_practice=True)
         steps, settings = PRACTICE_ROUNDS * PRACTICE.round_steps, replace(PRACTICE, gamma=gamma)  # type: ignore[attr-defined]

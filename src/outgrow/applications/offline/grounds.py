@@ -67,7 +67,7 @@ class Grounds:
         chosen, logged = findings.candidates[findings.chosen], self.log.finished_returns
         opinion = chosen.opinions[0] if chosen.opinions else None
         interval = None if findings.obstacles else chosen.interval
-        teacher = float(logged.mean()) if len(logged) and self.log.rewarded else None
+        teacher = float(logged.mean()) if len(logged) else None
         remarks = [*self.log.notes, *findings.obstacles, *notes]
         remarks += [CONFOUNDED] * is_confounded(self.log)
         if opinion is None:

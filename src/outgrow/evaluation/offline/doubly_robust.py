@@ -40,7 +40,7 @@ class DoublyRobustJudge:
         ratios = chances(player, log.spec, log.observations, log.legal)[np.arange(log.steps), log.actions]
         ratios = np.minimum(ratios / log.probabilities.astype(np.float64), 1e6)
         with np.errstate(over="ignore", invalid="ignore"):
-            weights = np.multiply.reduceat(ratios, log.last_rows + 1 - log.lengths)[log.endings != Ending.UNFINISHED]
+            weights = np.multiply.reduceat(ratios, log.first_rows)[log.endings != Ending.UNFINISHED]
             is_spread = weights.sum() ** 2 > FEWEST_EFFECTIVE_EPISODES * (weights**2).sum()
         # Weights that sum to less than they should belong to actions that the teacher never takes.
         if not is_spread or weights.mean() + 2 * weights.std() / len(weights) ** 0.5 < 1 - MOST_LOST_WEIGHT:

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from outgrow.core.types import Player
-from outgrow.data.episode_sets import Sequel, first_rows, limited
+from outgrow.data.episode_sets import Sequel, limited
 from outgrow.data.log import Log
 from outgrow.data.nearness import coordinates
 from outgrow.evaluation.offline.answers import answers, chances
@@ -49,7 +49,7 @@ class FittedQJudge:
         """The spread is a jackknife's: it comes from leaving out each fold of episodes in turn."""
         if player.actor.memory_size or self.horizon.settles or self.log.episodes < FOLDS:
             return None
-        own, firsts = self._own_features(player), first_rows(self.log)
+        own, firsts = self._own_features(player), self.log.first_rows
         if (weights := self._weights(own)) is None:
             return None
         estimates = (weights[:, 0] @ own[firsts].T).mean(axis=1, where=self._fold[firsts] != np.arange(FOLDS)[:, None])

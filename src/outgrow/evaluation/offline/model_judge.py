@@ -9,7 +9,6 @@ import numpy as np
 
 from outgrow.core.randomness import generator, random_words
 from outgrow.core.types import Player, Tree
-from outgrow.data.episode_sets import first_rows
 from outgrow.evaluation.offline.judge import Reading
 from outgrow.evaluation.rollout import check_advice, start, unroll, words_per_step
 from outgrow.models.ensemble import SIZE, Ensemble
@@ -37,7 +36,7 @@ class ModelJudge:
     def of(
         cls, ensemble: Ensemble, horizon: Horizon, legality: Tree, seed: int, on_progress: Callable[[], None]
     ) -> ModelJudge:
-        rows = np.resize(generator(seed, "judged starts").permutation(first_rows(ensemble.log)), STARTS)
+        rows = np.resize(generator(seed, "judged starts").permutation(ensemble.log.first_rows), STARTS)
         return cls(
             ModelEnv.of(ensemble, CAUTION, rows, horizon, legality, for_practice=False), horizon, seed, on_progress
         )
