@@ -4,6 +4,7 @@ from pathlib import Path
 
 from business import Freight, Maintenance, Markdown, Replenishment, TicketRouting
 from control import Crane, Dosing, Sailing
+from further import Battery, Retention, Touchdown
 
 CASES = {
     "ticket-routing": TicketRouting(),
@@ -14,5 +15,8 @@ CASES = {
     "dosing": Dosing(),
     "crane": Crane(),
     "sailing": Sailing(),
+    "retention": Retention(),
+    "battery": Battery(),
+    "touchdown": Touchdown(),
 }
 REFERENCES = Path(__file__).with_name("references.json")
