@@ -13,6 +13,7 @@ from outgrow.core.randomness import random_words
 from outgrow.data.episode_sets import Sequel
 from outgrow.data.log import Ending
 from outgrow.models import regression, sensors
+from outgrow.models.goals import Goals
 from outgrow.models.motion import Motion
 from outgrow.models.moves import MoveTable
 from outgrow.networks.scaler import Scaler
@@ -123,3 +124,22 @@ def test_a_rare_disaster_that_resets_a_counter_is_paid_for_in_full():
     log = make_log(np.stack(rows, axis=1).tolist(), endings=[Ending.TRUNCATED] * 300)
     model = outgrow.evaluate(lambda _: 0, log=log).findings.calibrations[0]
     assert model.predicted == pytest.approx(model.logged, abs=0.2 * log.returns.std())
+
+
+def test_a_welcome_end_is_believed_only_near_the_logged_ones():
+    arrivals = [[(10.0, 0, -1)] * 19 + [(place, 0, -1)] for place in np.linspace(0, 1, 20)]
+    log = make_log([*arrivals, [(10.0, 0, -1)] * 19 + [(-9.0, 0, -100)]])
+    goals, places = Goals.of(log, room=4), np.array([[-9], [-0.3], [-0.15], [1.15], [1.3]])
+    assert goals.doubts(places, end_reward=-1.0, step_reward=-1.0).tolist() == [True, True, False, False, True]
+    assert not goals.doubts(places, end_reward=-100.0, step_reward=-1.0).any()
+    assert not goals.doubts(places, end_reward=-1.0, step_reward=1.0).any()
+
+
+def test_a_policy_gets_no_credit_for_stopping_where_no_logged_episode_did():
+    """Stopping ends an episode only at the mark, and the teacher never tries it anywhere else."""
+    random, episodes = np.random.default_rng(0), []
+    for _ in range(200):
+        places = np.cumsum(random.uniform(0.05, 0.1, 30))
+        episodes.append([(place, int(place > 1), -1) for place in places[: (places <= 1).sum() + 1]])
+    verdict = outgrow.evaluate(lambda _: 1, log=make_log(episodes))
+    assert verdict.student_return < verdict.teacher_return

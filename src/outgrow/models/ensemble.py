@@ -15,7 +15,7 @@ from outgrow.core.types import Array, Tree
 from outgrow.data.episode_sets import Sequel
 from outgrow.data.log import Log
 from outgrow.models import sensors
-from outgrow.models.confounding import importance, is_confounded
+from outgrow.models.confounding import importance
 from outgrow.models.motion import Forecast, Frame, Motion
 from outgrow.models.payoff import CLOSES, ENDS, GOES_ON, Paid, Payoff, PayoffFrame
 from outgrow.models.regression import Regression
@@ -64,9 +64,10 @@ def fit_ensemble(
     *,
     settles: bool,
     noisy: np.ndarray,
+    confounded: bool,
 ) -> Ensemble:
     """With `settles`, the step at the time limit has rewards of its own. `on_fit` is called after each network."""
-    weights = importance(log) if is_confounded(log) else np.ones(log.steps)
+    weights = importance(log) if confounded else np.ones(log.steps)
     sequel, scaler = Sequel.of(log), Scaler.fit(log.spec, [log.observations])
     states, noise_filter = log.observations, None
     if len(noisy):

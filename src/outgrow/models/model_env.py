@@ -16,6 +16,7 @@ from outgrow.core.types import Array, Outcome, Tree
 from outgrow.maths.choice import by_lane
 from outgrow.models import sensors
 from outgrow.models.ensemble import SIZE, Ensemble, Members, forecasts
+from outgrow.models.goals import Goals
 from outgrow.models.horizon import Horizon
 from outgrow.models.motion import Motion
 from outgrow.models.payoff import CLOSES, ENDS, GOES_ON, Payoff
@@ -31,6 +32,8 @@ class Caution(NamedTuple):
     most_doubt: float
     margin: float
     """How far a feature or a continuous action may go beyond its logged range, as a share of that range."""
+    goal_room: float
+    """How far a welcome end may lie beyond the logged ones, in mean gaps between those."""
     exit_value: float = 0.0
 
 
@@ -49,6 +52,7 @@ class World(NamedTuple):
     """[2, features]: the lowest and highest that are supported."""
     actions: Array
     """The same for a continuous action, or whether each discrete one was ever tried."""
+    goals: Goals
     most_doubt: Array
     exit_value: Array
     time_limit: Array
@@ -116,7 +120,8 @@ class ModelEnv:
         starts = Position(log.observations[rows], memory)
         shares = np.array([1 - horizon.gamma] * 2 if for_practice else [0, 1], np.float32) * horizon.settles
         timing = np.int32(horizon.furthest), np.int32(horizon.usual), np.float32(horizon.late_error)
-        world = World(members, starts, legality, features, actions, doubt, exit_value, *timing, shares, np.True_)
+        support = features, actions, Goals.of(log, caution.goal_room), doubt
+        world = World(members, starts, legality, *support, exit_value, *timing, shares, np.True_)
         return cls(motion, world)
 
     @property
@@ -149,7 +154,7 @@ class ModelEnv:
         paid = jax.vmap(Payoff(self.spec).predict, (0, None, 1, 1, 1), 1)(members.payoffs, members.payoff_frame, *step)
         end_chance, rewards = (array.reshape(len(seeds), *array.shape[2:]) for array in paid)
 
-        ends = uniform(words[:, 0]) < end_chance
+        ends = (uniform(words[:, 0]) < end_chance) & ~world.goals.doubts(state, rewards[:, ENDS], rewards[:, GOES_ON])
         is_tried = _within(actions, world.actions) if self.spec.continuous else world.actions[actions]
         has_left = lanes.live & ~((doubt < world.most_doubt) & _within(state, world.features) & is_tried)
         is_last = lanes.age + 1 >= world.time_limit

@@ -52,7 +52,7 @@ PRACTICE = replace(
     ent_coef=0.02,
     eval_share=0.0,
 )
-CAUTION = Caution(most_doubt=3.0, margin=0.1)
+CAUTION = Caution(most_doubt=3.0, margin=0.1, goal_room=4.0)
 """Stricter than the judges', so that a policy does not live at the edge of what they allow."""
 SNAPSHOTS = (0.1, 0.3, 0.6, 1.0)
 FINAL_BATCHES = range(1, 4)
@@ -69,6 +69,7 @@ class ByNetworks:
     horizon: Horizon
     seed: int
     tick: Tick
+    confounded: bool
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def clone(self) -> Candidate:
@@ -90,7 +91,8 @@ class ByNetworks:
         with self._lock:
             motion, noisy = self._motion, self._noisy
         random = generator(self.seed, f"models {number}")
-        return fit_ensemble(motion, part, updates, random, self.tick, settles=self.horizon.settles, noisy=noisy)
+        traits = {"settles": self.horizon.settles, "confounded": self.confounded}
+        return fit_ensemble(motion, part, updates, random, self.tick, noisy=noisy, **traits)
 
     def makers(
         self, part: Log, number: int, model: Callable[[], Ensemble], clone: Callable[[], Policy]

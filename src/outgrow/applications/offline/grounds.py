@@ -40,16 +40,17 @@ class Grounds:
     log: Log
     horizon: Horizon
     method: Method
+    confounded: bool
 
     @classmethod
     def of(cls, log: Log, seed: int, tick: Tick, *, may_count: bool = True) -> Grounds:
         log = with_true_ends(log)
-        horizon = Horizon.of(log)
+        horizon, confounded = Horizon.of(log), is_confounded(log)
         if may_count and (counting := ByCounts.of(log, horizon, seed)):
-            return cls(log, horizon, counting)
+            return cls(log, horizon, counting, confounded)
         from outgrow.applications.offline.by_networks import ByNetworks  # Counting needs no JAX.
 
-        return cls(log, horizon, ByNetworks(log, horizon, seed, tick))
+        return cls(log, horizon, ByNetworks(log, horizon, seed, tick, confounded), confounded)
 
     @property
     def can_judge(self) -> bool:
@@ -69,7 +70,7 @@ class Grounds:
         interval = None if findings.obstacles else chosen.interval
         teacher = float(logged.mean()) if len(logged) else None
         remarks = [*self.log.notes, *findings.obstacles, *notes]
-        remarks += [CONFOUNDED] * is_confounded(self.log)
+        remarks += [CONFOUNDED] * self.confounded
         if opinion is None:
             remarks += [NO_JUDGE] * self.can_judge
         else:

@@ -15,7 +15,7 @@ from outgrow.models.ensemble import SIZE, Ensemble
 from outgrow.models.horizon import Horizon
 from outgrow.models.model_env import STARTS, Caution, ModelEnv
 
-CAUTION = Caution(most_doubt=4.0, margin=0.25)
+CAUTION = Caution(most_doubt=4.0, margin=0.25, goal_room=10.0)
 STEPS_PER_BATCH = 60_000
 TICKS_PER_BLOCK = 25
 
