@@ -5,7 +5,17 @@ import numpy as np
 import torch
 from timing import Job, read_job, report
 
-WARM_UP_UPDATES = 100
+
+def random_frames(job: Job) -> d3rlpy.dataset.MDPDataset:
+    """Each frame is stored once and stacked when it is drawn, as in d3rlpy's own Atari data sets."""
+    random, steps = np.random.default_rng(0), job["log_steps"]
+    return d3rlpy.dataset.MDPDataset(
+        observations=random.integers(256, size=(steps, 1, 84, 84), dtype=np.uint8),
+        actions=random.integers(job["actions"], size=steps),
+        rewards=random.random(steps, np.float32),
+        terminals=np.arange(1, steps + 1) % 1000 == 0,
+        transition_picker=d3rlpy.dataset.FrameStackTransitionPicker(n_frames=4),
+    )
 
 
 def read_log(path: str) -> d3rlpy.dataset.MDPDataset:
@@ -22,10 +32,15 @@ def read_log(path: str) -> d3rlpy.dataset.MDPDataset:
 def main(job: Job) -> None:
     torch.set_num_threads(job["threads"])
     d3rlpy.seed(0)
-    dataset = read_log(job["log"])
+    if "images" in job:
+        dataset, scaler = random_frames(job), d3rlpy.preprocessing.PixelObservationScaler()
+        encoder = d3rlpy.models.PixelEncoderFactory(feature_size=job["hidden"][0])
+    else:
+        dataset, scaler, encoder = read_log(job["log"]), None, d3rlpy.models.VectorEncoderFactory(job["hidden"])
     learner = d3rlpy.algos.DoubleDQNConfig(
         batch_size=job["batch_size"],
-        encoder_factory=d3rlpy.models.VectorEncoderFactory(hidden_units=job["hidden"]),
+        encoder_factory=encoder,
+        observation_scaler=scaler,
         target_update_interval=job["target_update_interval"],
     ).create(device="cpu:0")
     learner.build_with_dataset(dataset)
@@ -36,7 +51,7 @@ def main(job: Job) -> None:
             learner.update(dataset.sample_transition_batch(job["batch_size"]))
         return updates
 
-    train(WARM_UP_UPDATES)
+    train(job["updates"] // 10)
     report(lambda: train(job["updates"]), job["seconds"])
 
 

@@ -5,20 +5,30 @@ from fractions import Fraction
 import gymnasium
 import torch
 from stable_baselines3 import DQN
+from stable_baselines3.common.env_util import make_atari_env
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.vec_env import DummyVecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecFrameStack
 from timing import Job, read_job, report
+
+
+def make_envs(job: Job) -> VecEnv:
+    if "images" in job:
+        # Its own wrapper skips the frames, so the game must not.
+        games = make_atari_env(f"ale_py:{job['env']}", job["envs"], env_kwargs={"frameskip": 1})
+        return VecFrameStack(games, n_stack=4)
+    # Built here because `make_vec_env` would add a wrapper that records episodes.
+    return DummyVecEnv([lambda: gymnasium.make(job["env"])] * job["envs"])
 
 
 def main(job: Job) -> None:
     torch.set_num_threads(job["threads"])
     updates_per_tick = Fraction(job["envs"], job["train_freq"])
+    hidden = [] if "images" in job else job["hidden"]  # The Nature network's layer of 512 is built in.
     learner = DQN(
-        "MlpPolicy",
-        # Built here because `make_vec_env` would add a wrapper that records episodes.
-        DummyVecEnv([lambda: gymnasium.make(job["env"])] * job["envs"]),
+        "CnnPolicy" if "images" in job else "MlpPolicy",
+        make_envs(job),
         # Fused Adam measured about a quarter faster than the default.
-        policy_kwargs={"net_arch": job["hidden"], "optimizer_kwargs": {"fused": True}},
+        policy_kwargs={"net_arch": hidden, "optimizer_kwargs": {"fused": True}},
         batch_size=job["batch_size"],
         buffer_size=job["buffer_size"],
         learning_starts=job["learning_starts"],

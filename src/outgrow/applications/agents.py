@@ -9,6 +9,7 @@ from outgrow.applications.recipes import RECIPES
 from outgrow.applications.request import make_job
 from outgrow.applications.running import follow_course
 from outgrow.applications.sources import open_sources
+from outgrow.core.env_options import ENV_OPTIONS
 from outgrow.core.errors import InputError
 from outgrow.core.storage import PathLike
 from outgrow.data.log import Log
@@ -29,6 +30,7 @@ class Agent:
         progress: bool = True,
         **settings: Any,
     ) -> None:
+        self._env_options = {name: settings.pop(name) for name in ENV_OPTIONS if name in settings}
         RECIPES[algorithm].settings.updated(settings)  # A mistake should show now, not at the first fit.
         self._algorithm, self._env, self._preset, self._settings = algorithm, env, preset, settings
         self._teacher, self._progress = teacher, progress
@@ -84,7 +86,7 @@ class Agent:
         return self._started[1]
 
     def _new_job(self, log: Any, read_options: dict[str, Any]) -> Job:
-        sources = open_sources(log, self._env, self._teacher, read_options)
+        sources = open_sources(log, self._env, self._teacher, self._env_options | read_options)
         return make_job(self._algorithm, sources, self._settings, self._preset)
 
     def _train(self, job: Job, updates: int, steps: int | None) -> Self:

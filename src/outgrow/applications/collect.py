@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from outgrow.applications.progress import progress_display
+from outgrow.core.env_options import ENV_OPTIONS, EnvOptions
 from outgrow.core.errors import InputError
-from outgrow.core.settings import Count, Natural, Share, checked
+from outgrow.core.settings import Count, Natural, Share, check_choice, checked
 from outgrow.core.storage import PathLike
 from outgrow.core.types import Player
 from outgrow.data.log import Log
@@ -31,11 +32,15 @@ def collect(
     out: PathLike | None = None,
     minari: str | None = None,
     progress: bool = True,
+    **options: Any,
 ) -> Log:
     """Play exactly `steps` steps, each one random with chance `epsilon`. `out` must be a new file.
 
-    With `minari`, which is "hdf5", "arrow" or "parquet", `out` is the folder of a new Minari dataset.
+    With `minari`, which is "hdf5", "arrow" or "parquet", `out` is the folder of a new Minari dataset. `options` are
+    the fields of `EnvOptions`.
     """
+    for name in options:
+        check_choice("option", name, ENV_OPTIONS)
     steps, seed = checked("steps", steps, Count), checked("seed", seed, Natural)
     chance = np.float32(checked("epsilon", epsilon, Share))
     if minari is not None and out is None:
@@ -44,7 +49,7 @@ def collect(
         check_log_path(out, minari)
         if Path(out).exists():
             raise InputError(f"{out} exists already. Remove it, or choose another name.")
-    opened = open_env(env)
+    opened = open_env(env, EnvOptions(**options))
     actor = Exploring(open_teacher(teacher, opened), RandomActor(distribution_of(opened.spec)))
     with progress_display(progress) as show:
         log = record(

@@ -31,7 +31,7 @@ def evaluate(
     seed: int = 0,
     gif: PathLike | None = None,
     progress: bool = True,
-    **read_options: Any,
+    **options: Any,
 ) -> Verdict:
     """Play `policy` in `env`, or estimate its return from `log`. It may be anything that can be a teacher.
 
@@ -45,11 +45,11 @@ def evaluate(
     if log is not None:
         if against is not None or gif is not None or episodes != VERDICT_EPISODES:
             raise InputError("--against, --episodes and --gif need --env. On a log, the rival is the log's teacher.")
-        read = open_sources(log, None, None, read_options).log
+        read = open_sources(log, None, None, options).log
         assert read is not None
         return evaluate_on_log(policy, read, checked("seed", seed, Natural), progress)
     log, teacher = (against, None) if is_log(against) else (None, against)
-    sources = open_sources(log, env, teacher, read_options)
+    sources = open_sources(log, env, teacher, options)
     sources.check_comparable()
     assert sources.env is not None
     student = Player(open_teacher(policy, sources.env))

@@ -61,6 +61,8 @@ def _notes(policy: Policy) -> list[str]:
         for feature in policy.spec.features
         if goes_by_position(feature)
     ]
+    if screen := policy.spec.screen:
+        notes.append(f"Give {screen} as rows of {screen.size:,} float32, flattened but not scaled.")
     if policy.legality is not None:
         notes.append("Without legal, the model uses the mask that it has learned to predict.")
     if policy.actor.memory_size:

@@ -13,10 +13,12 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from outgrow.applications.sources import Sources
+from outgrow.core.env_options import EnvOptions
 from outgrow.core.errors import InputError
 from outgrow.core.storage import PathLike, atomic_write, check_new_file
 from outgrow.core.types import Env, Player
 from outgrow.core.user_code import blame
+from outgrow.environments.atari import AtariEnv
 from outgrow.environments.opening import open_env
 from outgrow.evaluation.filming import Reel, Shot, film, picture_of
 from outgrow.evaluation.verdict import figure
@@ -70,7 +72,10 @@ class Gif:
         return f"{self._file} shows {shown}." + " A log cannot be drawn." * (self._sources.log is not None)
 
     def _open(self) -> Env:
-        return open_env(partial(_make_drawable, self._source) if isinstance(self._source, str) else self._source)
+        if isinstance(self._env, AtariEnv):
+            return self._env
+        source = partial(_make_drawable, self._source) if isinstance(self._source, str) else self._source
+        return open_env(source, EnvOptions(images=bool(self._env.spec.screen)))
 
     def _write(self, reels: Mapping[str, Reel]) -> None:
         stride, end = max(reel.stride for reel in reels.values()), max(reel.shots[-1].step for reel in reels.values())

@@ -27,7 +27,9 @@ FOLDER = "from_log"
 def head_start(sources: Sources, steps: int, seed: int, folder: RunFolder | None, progress: bool) -> Policy | None:
     """None unless the budget is small and a candidate is surely better than the log's teacher."""
     log, out = sources.log, folder.path / FOLDER if folder else None
-    if log is None or sources.teachers or steps >= STEPS_PER_LOGGED_STEP * log.steps or obstacles(log):
+    if log is None or log.spec.screen or sources.teachers:
+        return None
+    if steps >= STEPS_PER_LOGGED_STEP * log.steps or obstacles(log):
         return None
     if folder and out and folder.has_checkpoint and not out.exists():
         return None  # The run's steps have been shared out without one.

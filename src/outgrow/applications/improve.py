@@ -22,12 +22,13 @@ def improve(
     out: PathLike | None = None,
     tensorboard: bool = False,
     progress: bool = True,
-    **read_options: Any,
+    **options: Any,
 ) -> Improvement:
     """Learn from a log, a teacher or both, and judge the result: on fresh episodes or, without `env`, on the log.
 
     `steps` bounds the environment steps, except those of the verdict. `teacher` may be a list. With `out`, the run is
     kept in that folder, and the same call resumes it. `tensorboard` also writes the metrics there as events.
+    `options` are the fields of `ReadOptions` and `EnvOptions`.
     """
     if log is None and not listed(teacher):
         raise InputError("improve needs something to learn from: a log, a teacher (--teacher), or both.")
@@ -35,7 +36,7 @@ def improve(
         raise InputError("A teacher can be queried only in an environment (--env). Without one, give only its log.")
     if env is None and steps:
         raise InputError("steps counts environment steps, and there is no environment (--env).")
-    seed, sources = checked("seed", seed, Natural), open_sources(log, env, teacher, read_options)
+    seed, sources = checked("seed", seed, Natural), open_sources(log, env, teacher, options, out)
     if env is None:
         training, verdict, _ = improve_from_log(sources, seed, out, progress, tensorboard)
     else:

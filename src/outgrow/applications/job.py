@@ -5,9 +5,12 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import jax
+
 from outgrow.applications.recipes import RECIPES, Recipe
 from outgrow.applications.sources import Sources
 from outgrow.core.errors import InputError
+from outgrow.core.memory import check_memory
 from outgrow.core.settings import Natural, PolicySettings, QSettings, Settings, checked
 from outgrow.evaluation.teacher_rollouts import Meter, RolledOut
 from outgrow.learners.learner import Learner
@@ -76,6 +79,8 @@ class Job:
             surveyed_players=0 if surveyed or not steps else 1 + len(self.sources.teachers),
             eval_share=share,
         )
+        if online:
+            self._check_memory()
         training = sum(phase.length for phase in plan.phases if phase.online)
         if not (updates or surveyed or self.learner.updates_due(training)):
             raise InputError(f"{steps:,} steps would end before the first update. Give more, or lower learning_starts.")
@@ -86,6 +91,11 @@ class Job:
                     f"Roll-outs for one state may take {cost:,} steps. Give more, or lower rollout_horizon."
                 )
         return plan
+
+    def _check_memory(self) -> None:
+        size = self.learner.store_bytes * len(self.variations)
+        advice = f"Lower buffer_size, which is {self.settings.buffer_size:,}."
+        check_memory("The replay", size, advice, (jax.devices()[0].memory_stats() or {}).get("bytes_limit"))
 
     def course(self, plan: Plan) -> Course:
         env, log, teachers, settings = self.sources.env, self.sources.log, self.sources.teachers, self.settings

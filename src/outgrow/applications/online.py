@@ -17,12 +17,14 @@ from outgrow.applications.sources import Sources
 from outgrow.applications.tensorboard import Board
 from outgrow.core.errors import InputError
 from outgrow.core.settings import VERDICT_EPISODES, Count, checked
+from outgrow.core.spec import Spec
 from outgrow.core.storage import PathLike
 from outgrow.training.run_folder import RunFolder
 
 WANTED_UPDATES = 8000
 VERDICT_STEPS = 10_000
 MOST_VERDICT_EPISODES = 5000
+ATARI_VERDICT_EPISODES = 30
 
 
 def improve_online(
@@ -34,7 +36,7 @@ def improve_online(
     else:
         assert sources.log is not None
         steps = RECIPES["dqfd"].steps if steps is None else checked("steps", steps, Count)
-        job = make_job("dqfd", sources, {"seed": seed} | _q_settings(steps))
+        job = make_job("dqfd", sources, {"seed": seed} | _q_settings(steps, sources.spec))
         updates = min(max(sources.log.steps, 1000), job.recipe.updates)  # A short log is soon used up.
     job, updates, steps = job.sized(updates, steps)
     env, whole_plan = sources.env, job.plan(updates, steps)
@@ -63,12 +65,15 @@ def improve_online(
     return run_once(run, description, sources, out, progress, tensorboard)
 
 
-def _q_settings(steps: int) -> dict[str, Any]:
+def _q_settings(steps: int, spec: Spec) -> dict[str, Any]:
     """A sturdier network than `train`'s plain one, and more updates per step the fewer steps there are."""
-    return {"dueling": True, "layer_norm": True, "train_freq": min(max(steps // WANTED_UPDATES, 1), 8)}
+    most = 4 if spec.screen else 8
+    return {"dueling": True, "layer_norm": True, "train_freq": min(max(steps // WANTED_UPDATES, 1), most)}
 
 
 def _verdict_episodes(training: Training) -> int:
     """Short episodes are cheap and often noisy, so they get more. The number is fixed before any is played."""
+    if (screen := training.policy.spec.screen) and screen.arcade:
+        return ATARI_VERDICT_EPISODES
     affordable = VERDICT_STEPS * training.history[-1]["episodes"] // training.env_steps
     return min(max(affordable, VERDICT_EPISODES), MOST_VERDICT_EPISODES)

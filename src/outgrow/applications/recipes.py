@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from outgrow.core.screen import Screen
 from outgrow.core.settings import PolicySettings, QSettings, Settings
 
 Resource = Literal["log", "env", "teacher"]
@@ -122,9 +123,36 @@ USUAL_FOR_VALUES: dict[str, dict[str, Any]] = {
 }
 """Defaults of one-step methods that depend on where the teacher's values come from."""
 
+_SMALL_IMAGES: dict[str, Any] = {
+    "hidden": (128,),
+    "batch_size": 32,
+    "buffer_size": 100_000,
+    "learning_rate": 5e-4,
+    "n_step": 3,
+    "td_loss": "huber",
+    "target_period": 250,
+    "round_steps": 1024,
+}
+_LARGE_IMAGES = _SMALL_IMAGES | {
+    "hidden": (512,),
+    "learning_rate": 2.5e-4,
+    "critic_learning_rate": 2.5e-4,
+    "n_envs": 8,
+    "round_steps": 256,
+    "gradient_steps": 32,
+}
+
+
+def usual_for_images(settings: Settings, screen: Screen) -> dict[str, Any]:
+    """Defaults that depend on the image."""
+    usual = (_LARGE_IMAGES if screen.is_large else _SMALL_IMAGES) | ({"rewards": "clipped"} if screen.arcade else {})
+    return {name: value for name, value in usual.items() if hasattr(settings, name)}
+
+
 _HESTER: dict[str, Any] = {
     "dueling": True,
     "rewards": "log",
+    "td_loss": "squared",
     "n_step": 10,
     "n_step_weight": 1.0,
     "l2": 1e-5,

@@ -8,7 +8,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 from outgrow.applications.job import Job
-from outgrow.applications.recipes import PLAIN_STEP_RATE, PRESETS, RECIPES, USUAL_FOR_VALUES
+from outgrow.applications.recipes import PLAIN_STEP_RATE, PRESETS, RECIPES, USUAL_FOR_VALUES, usual_for_images
 from outgrow.applications.sources import Sources
 from outgrow.core.errors import InputError
 from outgrow.core.settings import PolicySettings, QSettings, Settings, check_choice
@@ -30,7 +30,8 @@ def make_job(
         if algorithm != "dqfd":
             raise InputError(f"The preset {preset} is for dqfd, not {algorithm}.")
         changes = {**PRESETS[preset], **changes}
-    settings, notes = recipe.settings.updated(changes), sources.notes
+    usual = usual_for_images(recipe.settings, sources.spec.screen) if sources.spec.screen else {}
+    settings, notes = recipe.settings.updated({**usual, **changes}), sources.notes
     if isinstance(settings, QSettings):
         settings = _resolve_q(settings, sources, changes)
     elif isinstance(settings, PolicySettings):
@@ -112,8 +113,8 @@ def _resolve_policy(
         if source == "rollouts" and not sources.env.can_fork():
             source = "one-rollout"
     usual = USUAL_FOR_VALUES.get(source, {}) if settings.horizon == 1 else {}
-    if source == "given" and settings.aggregate:
-        usual = {}  # Its many steps a round would make small rounds slow.
+    if (source == "given" and settings.aggregate) or sources.spec.screen:
+        usual = {}  # Many steps a round would make small rounds slow, and images make large ones too large.
     return replace(
         settings.updated({name: usual[name] for name in usual if name not in changes}), teacher_values=source
     )

@@ -8,16 +8,21 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from outgrow.core.env_options import ENV_OPTIONS, EnvOptions
 from outgrow.core.errors import InputError
 from outgrow.core.read_options import ReadOptions
 from outgrow.core.settings import check_choice
 from outgrow.core.spec import Spec
+from outgrow.core.storage import PathLike
 from outgrow.core.types import Env, Teacher
 from outgrow.data.alignment import align
+from outgrow.data.images import pixel_by_pixel
 from outgrow.data.log import Log
 from outgrow.data.reader import read_log
+from outgrow.training.run_folder import RunFolder
 
 READ_OPTIONS = tuple(field.name for field in fields(ReadOptions))
+OPTIONS = READ_OPTIONS + ENV_OPTIONS
 
 
 @dataclass(frozen=True)
@@ -51,24 +56,30 @@ class Sources:
             "env": self.env and self.env.name,
             "time limit": self.env and self.env.time_limit,
             "teacher fingerprint": [teacher.fingerprint for teacher in self.teachers],
-        }
+        } | ({"images": self.spec.screen.shape} if self.spec.screen else {})
 
 
-def open_sources(log: Any, env: Any, teacher: Any, read_options: Mapping[str, Any]) -> Sources:
-    """`teacher` may be one teacher or a list."""
-    for name in read_options:
-        check_choice("option", name, READ_OPTIONS)
+def open_sources(log: Any, env: Any, teacher: Any, options: Mapping[str, Any], out: PathLike | None = None) -> Sources:
+    """`teacher` may be one teacher or a list. `options` are for the log and the environment of a run in `out`."""
+    for name in options:
+        check_choice("option", name, OPTIONS)
+    if out is not None and RunFolder(out).predates_images():
+        options = {"images": False, **options}
+    read_options = {name: options[name] for name in options if name not in ENV_OPTIONS}
+    env_options = EnvOptions(**{name: options[name] for name in options if name in ENV_OPTIONS})
     if read_options and log is None:
         raise InputError(f"{next(iter(read_options))} says how to read a log, and there is none.")
     read = None if log is None else read_log(log, **read_options)
+    read = read if read is None or env_options.images else pixel_by_pixel(read)
     log_name = Path(log).name if isinstance(log, str | os.PathLike) else None
     if env is None:
+        env_options.naming("a log alone")
         return Sources(read, None, (), log_name)
     # Gymnasium takes a while to import, and work on a log alone does without it.
     from outgrow.environments.opening import open_env
     from outgrow.teachers.opening import code_digest, open_teacher
 
-    opened = open_env(env, longest_logged=0 if read is None else int(read.lengths.max()))
+    opened = open_env(env, env_options, longest_logged=0 if read is None else int(read.lengths.max()))
     teachers = tuple(open_teacher(one, opened) for one in listed(teacher))
     return Sources(
         read and align(read, opened.spec),

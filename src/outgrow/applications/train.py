@@ -8,7 +8,7 @@ from typing import Any
 from outgrow.applications.request import check_resources, make_job
 from outgrow.applications.results import Training
 from outgrow.applications.running import run_job
-from outgrow.applications.sources import READ_OPTIONS, listed, open_sources
+from outgrow.applications.sources import OPTIONS, listed, open_sources
 from outgrow.core.storage import PathLike
 
 
@@ -30,10 +30,10 @@ def train(
     """Train with `updates` gradient steps on the log, then within `steps` steps in the environment.
 
     `vary` maps the seed or float settings to lists of values, and trains every combination as one population.
-    `settings` are the algorithm's settings and the options of `read_log`. With `out`, the run is kept in that folder,
-    and the same call resumes it. `tensorboard` also writes the metrics there as events.
+    `settings` are the algorithm's settings and the fields of `ReadOptions` and `EnvOptions`. With `out`, the run is
+    kept in that folder, and the same call resumes it. `tensorboard` also writes the metrics there as events.
     """
     check_resources(algorithm, log=log is not None, env=env is not None, teacher=bool(listed(teacher)))
-    read_options = {name: settings.pop(name) for name in READ_OPTIONS if name in settings}
-    job = make_job(algorithm, open_sources(log, env, teacher, read_options), settings, preset, vary)
+    options = {name: settings.pop(name) for name in OPTIONS if name in settings}
+    job = make_job(algorithm, open_sources(log, env, teacher, options, out), settings, preset, vary)
     return run_job(job, updates, steps, out, progress, tensorboard)

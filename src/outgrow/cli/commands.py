@@ -10,6 +10,7 @@ from cyclopts import App, Parameter
 import outgrow
 from outgrow.applications.recipes import RECIPES
 from outgrow.cli.flags import with_flags
+from outgrow.core.env_options import EnvOptions
 from outgrow.core.errors import InputError
 from outgrow.core.read_options import ReadOptions
 from outgrow.core.settings import VERDICT_EPISODES
@@ -19,7 +20,7 @@ Quiet = Annotated[bool, Parameter(help="Show no progress.", negative=(), show_de
 Tensorboard = Annotated[bool, Parameter(help="Also write metrics to OUT/tensorboard.", negative=(), show_default=False)]
 Seed = Annotated[int, Parameter(help="The source of all randomness.")]
 Folder = Annotated[str, Parameter(help="The run's folder. The same command resumes the run.")]
-_ENV = Parameter(help="A Gymnasium id, module:Name-v0, or gymnax:ID.")
+_ENV = Parameter(help="A Gymnasium id, module:Name-v0, ALE/Name-v5, or gymnax:ID.")
 _TEACHER = "A run folder, policy file, file.py:function, module:function, ONNX file or Stable-Baselines3 zip."
 Teachers = Annotated[tuple[str, ...], Parameter(help=f"{_TEACHER} Repeat it for several.", show_default=False)]
 Steps = Annotated[int | None, Parameter(help="The most environment steps to spend on learning and choosing.")]
@@ -68,10 +69,11 @@ def collect(
     seed: Seed = 0,
     json: Json = False,
     quiet: Quiet = False,
+    **options: Any,
 ) -> None:
     """Record a teacher's play as a log."""
     call = functools.partial(outgrow.collect, teacher, env=env, steps=steps, epsilon=epsilon, seed=seed, out=out)
-    _show(outgrow.inspect(call(minari=minari, progress=not quiet)), json)
+    _show(outgrow.inspect(call(minari=minari, progress=not quiet, **options)), json)
 
 
 def evaluate(
@@ -135,15 +137,16 @@ def build_app(arguments: Sequence[str]) -> App:
         suppress_keyboard_interrupt=False,
         help_format="plaintext",
     )
-    reading = {"Reading the log": ReadOptions()}
+    reading, running = {"Reading the log": ReadOptions()}, {"Images and games": EnvOptions()}
+    both = reading | running
     app.command(demo)
-    app.command(collect)
     app.command(export)
-    for command in (improve, inspect, evaluate):
-        app.command(with_flags(command, reading if command.__name__ in arguments else {}), name=command.__name__)
+    commands: Any = (collect, running), (improve, both), (inspect, reading), (evaluate, both)
+    for command, options in commands:
+        app.command(with_flags(command, options if command.__name__ in arguments else {}), name=command.__name__)
     algorithms = app.command(App(name="train", help="Run one named algorithm, with every setting open."))
     for name, recipe in RECIPES.items():
-        sections = {"Settings": recipe.settings, **reading} if name in arguments else {}
+        sections = {"Settings": recipe.settings, **both} if name in arguments else {}
         omit = [] if name == "dqfd" else ["preset"]
         algorithms.command(with_flags(functools.partial(train, name), sections, omit), name=name, help=recipe.summary)
     return app

@@ -15,6 +15,22 @@ from outgrow.core.types import Array
 
 def check_fit(own: Spec, env: Spec, subject: str) -> None:
     """Refuse a log or a policy, named by `subject`, that cannot be about this environment."""
+    if own.screen or env.screen:
+        _check_images(own, env, subject)
+    else:
+        _check_features(own, env, subject)
+    _check_actions(own, env, subject)
+
+
+def _check_images(own: Spec, env: Spec, subject: str) -> None:
+    """One side may take each pixel as a feature."""
+    shapes = {spec.screen.shape for spec in (own, env) if spec.screen}
+    if own.width != env.width or len(shapes) > 1 or own.categorical or env.categorical:
+        ours, theirs = (spec.screen or f"{spec.width} features" for spec in (own, env))
+        raise InputError(f"{subject} has {ours}, but the environment has {theirs}.")
+
+
+def _check_features(own: Spec, env: Spec, subject: str) -> None:
     if len(own.features) != len(env.features):
         raise InputError(
             f"{subject} has {len(own.features)} features ({abridge(own.feature_names)}), "
@@ -32,6 +48,9 @@ def check_fit(own: Spec, env: Spec, subject: str) -> None:
             raise InputError(f"{subject} has text in {feature.name!r}, but the environment gives numbers.")
         if _has_text(env.features[column]) and feature.categories is None:
             raise InputError(f"{subject} takes a number for {feature.name!r}, but is given text.")
+
+
+def _check_actions(own: Spec, env: Spec, subject: str) -> None:
     known = set(env.actions)
     if own.continuous or env.continuous:
         if own.continuous != env.continuous or len(own.actions) != len(env.actions):
@@ -72,6 +91,8 @@ class Bridge:
 
     @cached_property
     def changes_nothing(self) -> bool:
+        if self.source.screen or self.target.screen:
+            return True
         pairs = zip(self.source.features, self.target.features, strict=True)
         return self.columns == sorted(self.columns) and all(old.categories == new.categories for old, new in pairs)
 

@@ -44,6 +44,10 @@ class Settings:
     """The most steps of the learner's own experience to keep. A log is kept apart, and whole."""
     eval_share: Annotated[float, 0, 0.99] = 0.15
     """The share of the steps kept for scoring snapshots. At 0 the last policy is returned, not the best."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """Of the products that train on images. By default bfloat16, where the processor has it."""
+    life_loss: bool = True
+    """In an Atari game, learn as if nothing followed a lost life."""
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
         """A copy with the user's changes, each checked."""
@@ -69,8 +73,8 @@ class QSettings(Settings):
 
     dueling: bool = False
     """Split the output into a state value and advantages."""
-    rewards: Literal["scaled", "log", "raw"] = "scaled"
-    """Train on rewards over the spread of the returns, on sign(r)·log(1+|r|), or on rewards as they are."""
+    rewards: Literal["scaled", "log", "clipped", "raw"] = "scaled"
+    """Train on rewards over the spread of the returns, on sign(r)·log(1+|r|), clipped to ±1, or as they are."""
     td_loss: Literal["squared", "huber"] = "squared"
     """The penalty on TD errors. Huber's resists outliers but is biased where outcomes are random."""
     n_step: Count = 5

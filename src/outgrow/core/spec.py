@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from outgrow.core.errors import InputError
 from outgrow.core.frames import column_names, table_by_name
+from outgrow.core.screen import Screen
 
 Label = int | float | str
 UNSEEN = -1
@@ -70,6 +71,7 @@ class Spec:
 
     Inside Outgrow an observation is a float32 row with one entry per feature, where a label is stored as its index
     in `categories`. A discrete action is its int32 index in `actions`, and a continuous one a float32 vector.
+    An image is a single feature, and a uint8 row with one entry per pixel.
     """
 
     features: tuple[Feature, ...]
@@ -81,6 +83,24 @@ class Spec:
     """Whether some actions are illegal at times."""
     bounds: tuple[tuple[float, float], ...] | None = None
     """The lowest and highest value of each entry of a continuous action. None if actions are discrete."""
+    screen: Screen | None = None
+
+    def showing(self, screen: Screen) -> Spec:
+        """The same actions, with an image as the observation."""
+        return replace(self, features=(Feature("pixels"),), parts=(Part((), screen.shape),), screen=screen)
+
+    def pixel_by_pixel(self) -> Spec:
+        """The same task, with each pixel of any image as a feature."""
+        return replace(self, features=tuple(map(Feature, self.parts[0].names)), screen=None) if self.screen else self
+
+    @property
+    def width(self) -> int:
+        """The length of an observation's row."""
+        return self.screen.size if self.screen else len(self.features)
+
+    @property
+    def dtype(self) -> type:
+        return np.uint8 if self.screen else np.float32
 
     @property
     def continuous(self) -> bool:
@@ -123,7 +143,7 @@ class Spec:
             return np.concatenate(pieces, axis=-1)
         if (present := column_names(observation)) is not None:
             return table_by_name(observation, present, self.feature_names, dtype or float)
-        width = len(self.features)
+        width = self.width
         if isinstance(observation, list) and observation and _is_record(observation[0]):
             return _flatten(np.stack([self._as_table(one) for one in observation]), (width,))
         array = np.asarray(observation, dtype)
@@ -143,10 +163,13 @@ class Spec:
         return any(part.path[0] in observation for part in self.parts)
 
     def _expectation(self) -> str:
+        if self.screen:
+            return f"Expected {self.screen}."
         return f"Expected {len(self.features)} features: {abridge(self.feature_names)}."
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        # A log's fingerprint covers this, and that of a table must stay as run folders have stored it.
+        return {name: value for name, value in asdict(self).items() if name != "screen" or value}
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> Spec:
@@ -159,6 +182,7 @@ class Spec:
             parts=tuple(Part(tuple(item["path"]), tuple(item["shape"])) for item in saved["parts"]),
             masked=saved["masked"],
             bounds=None if saved["bounds"] is None else tuple((low, high) for low, high in saved["bounds"]),
+            screen=Screen(**screen | {"shape": tuple(screen["shape"])}) if (screen := saved.get("screen")) else None,
         )
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import json
+import math
 import os
 import re
 import secrets
@@ -10,16 +12,17 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save, save_file
 
 from outgrow.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
 PARTIAL_PREFIX = ".partial-"
+LEAST_MAPPED_BYTES = 10_000_000
 _LONGEST_HEADER = 100_000_000
 """safetensors refuses a longer one itself."""
 _MOST_STRUCTURE = 500_000
@@ -93,9 +96,43 @@ def save_tree(path: PathLike, tree: Mapping[str, Any], *, kind: str, version: in
     header = json.dumps({"kind": kind, "version": version, "checksum": _checksum(outline, arrays), "tree": outline})
     with atomic_write(path) as scratch:
         try:
-            save_file(arrays, scratch, metadata={"outgrow": header})
+            (_save_aligned if any(map(_holds_images, arrays.values())) else save_file)(
+                arrays, scratch, {"outgrow": header}
+            )
         except SafetensorError as error:
             raise OSError(f"Could not write {path}: {error}") from None
+
+
+def _holds_images(array: np.ndarray) -> bool:
+    return array.dtype == np.uint8 and array.nbytes >= LEAST_MAPPED_BYTES
+
+
+def _save_aligned(arrays: dict[str, np.ndarray], path: Path, metadata: dict[str, str]) -> None:
+    """Images go last, from a multiple of 64 bytes. JAX can then use a map of the file without a copy of it."""
+    images = {name: array for name, array in arrays.items() if _holds_images(array)}
+    rest = io.BytesIO(save({name: array for name, array in arrays.items() if name not in images}, metadata))
+    entries, body = _entries(rest), rest.read()
+    end = len(body)
+    for name, array in images.items():
+        entries[name] = {"dtype": "U8", "shape": array.shape, "data_offsets": [end, end := end + array.nbytes]}
+    header = json.dumps(entries).encode()
+    header += b" " * (-(8 + len(header) + len(body)) % 64)
+    with path.open("wb") as file:
+        file.writelines([len(header).to_bytes(8, "little"), header, body, *(one.data for one in images.values())])
+
+
+def _mapped_images(path: PathLike) -> dict[str, np.ndarray]:
+    with Path(path).open("rb") as file:
+        entries, start = _entries(file), file.tell()
+    return {
+        name: np.asarray(np.memmap(path, np.uint8, "r", start + entry["data_offsets"][0], tuple(entry["shape"])))
+        for name, entry in entries.items()
+        if entry.get("dtype") == "U8" and math.prod(entry["shape"]) >= LEAST_MAPPED_BYTES
+    }
+
+
+def _entries(file: BinaryIO) -> dict[str, Any]:
+    return json.loads(file.read(int.from_bytes(file.read(8), "little")))
 
 
 def check_size(path: PathLike, *, kind: str, most_bytes: int) -> None:
@@ -113,7 +150,7 @@ def check_size(path: PathLike, *, kind: str, most_bytes: int) -> None:
 
 
 def load_tree(path: PathLike, *, kind: str, version: int) -> dict[str, Any]:
-    """Read what `save_tree` wrote. Tuples come back as lists."""
+    """Read what `save_tree` wrote. Tuples come back as lists, and many images as a read-only map of the file."""
     if not Path(path).is_file():
         raise InputError(f"There is no {kind} file at {path}.")
     try:
@@ -122,9 +159,10 @@ def load_tree(path: PathLike, *, kind: str, version: int) -> dict[str, Any]:
             if header["kind"] != kind:
                 raise InputError(f"{path} holds a {str(header['kind'])[:40]}, not a {kind}.")
             check_version(path, int(header["version"]), version)
+            arrays = _mapped_images(path)
             # Where memory is short this raises a MemoryError, and safetensors would panic.
-            np.empty(Path(path).stat().st_size, np.uint8)
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (it is no dict)
+            np.empty(Path(path).stat().st_size - sum(array.nbytes for array in arrays.values()), np.uint8)
+            arrays |= {name: file.get_tensor(name) for name in set(file.keys()) - set(arrays)}
         # The first files had no checksum.
         if "checksum" in header and header["checksum"] != _checksum(header["tree"], arrays):
             raise ValueError("its checksum does not match")

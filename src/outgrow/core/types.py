@@ -21,6 +21,8 @@ class Outcome(NamedTuple):
     next_legal: Array | None
     terminated: Array
     truncated: Array
+    lost_life: Array | None = None
+    """None unless the task has lives. The episode may go on."""
 
 
 class Transition(NamedTuple):
@@ -34,6 +36,7 @@ class Transition(NamedTuple):
     next_legal: Array | None
     terminated: Array
     truncated: Array
+    lost_life: Array | None = None
 
 
 class Segment(NamedTuple):
@@ -51,7 +54,7 @@ class Lanes(Protocol):
 
     @property
     def observation(self) -> Array:
-        """float32 [lanes, features]."""
+        """float32 [lanes, features], or uint8 [lanes, pixels]."""
 
     @property
     def legal(self) -> Array | None:

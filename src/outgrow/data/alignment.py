@@ -9,6 +9,7 @@ import numpy as np
 from outgrow.core.bridge import Bridge, check_fit
 from outgrow.core.errors import InputError
 from outgrow.core.spec import UNSEEN, Feature, Spec, abridge
+from outgrow.data.images import as_images, pixel_by_pixel
 from outgrow.data.log import Log
 
 
@@ -24,6 +25,19 @@ def align(log: Log, env: Spec) -> Log:
         if len(log.spec.features) != len(env.features):
             error.add_note("`outgrow inspect` shows each column's role, and --features chooses the features.")
         raise
+    aligned = _with_env_images(log, env) if env.screen else _with_env_features(pixel_by_pixel(log), env)
+    return aligned if env.continuous else _with_env_actions(aligned, Bridge(env, log.spec).source_actions)
+
+
+def _with_env_images(log: Log, env: Spec) -> Log:
+    assert env.screen is not None
+    lost_lives = (
+        (np.zeros(log.steps, bool) if log.lost_lives is None else log.lost_lives) if env.screen.arcade else None
+    )
+    return replace(as_images(log, env.screen), spec=env, lost_lives=lost_lives)
+
+
+def _with_env_features(log: Log, env: Spec) -> Log:
     bridge = Bridge(log.spec, env)
     observations = bridge(log.observations)
     for column in env.categorical:
@@ -41,8 +55,7 @@ def align(log: Log, env: Spec) -> Log:
     notes = log.notes
     if bridge.guesses_order:
         notes += (f"The environment's observation is taken to be, in this order: {abridge(names)}.",)
-    aligned = replace(log, spec=spec, observations=observations, final_observations=finals, notes=notes)
-    return aligned if env.continuous else _with_env_actions(aligned, Bridge(env, log.spec).source_actions)
+    return replace(log, spec=spec, observations=observations, final_observations=finals, notes=notes)
 
 
 def _with_env_actions(log: Log, places: np.ndarray) -> Log:

@@ -16,7 +16,8 @@ from outgrow.data.limits import LARGEST_NUMBER
 from outgrow.data.log import Ending, Log
 
 ARCHIVE_ENDING = ".safetensors"
-_VERSION = 1
+_VERSION = 2
+"""It added images. Other logs are still written as version 1, which earlier releases can open."""
 
 
 def save_archive(log: Log, path: Path) -> None:
@@ -26,7 +27,9 @@ def save_archive(log: Log, path: Path) -> None:
         del tree["probabilities"]
     if log.rewarded:
         del tree["rewarded"]
-    save_tree(path, tree, kind="log", version=_VERSION)
+    if log.lost_lives is None:
+        del tree["lost_lives"]
+    save_tree(path, tree, kind="log", version=_VERSION if log.spec.screen else 1)
 
 
 def is_archive(path: PathLike) -> bool:
@@ -53,9 +56,9 @@ def load_archive(path: Path) -> Log:
 
 def check_log(log: Log) -> None:
     """Refuse arrays that do not fit each other, or that a table would not be allowed to hold."""
-    width, choices = len(log.spec.features), len(log.spec.actions)
+    screen, width, choices = log.spec.screen, len(log.spec.features), len(log.spec.actions)
     expected = {
-        "observations": ("f", (log.steps, width)),
+        "observations": ("u", (log.steps, screen.frame_size)) if screen else ("f", (log.steps, width)),
         "actions": ("f", (log.steps, choices)) if log.spec.continuous else ("i", (log.steps,)),
         "rewards": ("f", (log.steps,)),
         "lengths": ("i", (log.episodes,)),
@@ -64,8 +67,10 @@ def check_log(log: Log) -> None:
     } | ({} if log.legal is None else {"legal": ("b", (log.steps, choices))})
     if log.probabilities is not None:
         expected["probabilities"] = ("f", (log.steps,))
+    if log.lost_lives is not None or (screen and screen.arcade):
+        expected["lost_lives"] = ("b", (log.steps,))
     for name, (kind, shape) in expected.items():
-        array = getattr(log, name)
+        array = np.asarray(getattr(log, name))
         if (array.dtype.kind, array.shape) != (kind, shape):
             raise InputError(f"The log's {name} have the wrong type or shape: {array.dtype} {array.shape}.")
     if not log.steps or log.lengths.sum() != log.steps:
@@ -79,7 +84,8 @@ def check_log(log: Log) -> None:
     else:
         _check_range("action", log.actions, 0, choices - 1)
     _check_range("reward", log.rewards, -LARGEST_NUMBER, LARGEST_NUMBER)
-    for feature, values, finals in zip(log.spec.features, log.observations.T, log.final_observations.T, strict=True):
+    columns = () if screen else zip(log.spec.features, log.observations.T, log.final_observations.T, strict=True)
+    for feature, values, finals in columns:
         labels = feature.categories
         low, high = (-LARGEST_NUMBER, LARGEST_NUMBER) if labels is None else (UNSEEN, len(labels) - 1)
         _check_range(feature.name, values, low, high)

@@ -38,7 +38,8 @@ class Sequel(NamedTuple):
 def subset(log: Log, chosen: np.ndarray) -> Log:
     """The episodes where the mask `chosen` is true."""
     rows = np.repeat(chosen, log.lengths)
-    by_row = {name: getattr(log, name) for name in ("observations", "actions", "rewards", "legal", "probabilities")}
+    names = "observations", "actions", "rewards", "legal", "probabilities", "lost_lives"
+    by_row = {name: getattr(log, name) for name in names}
     return replace(
         log,
         lengths=log.lengths[chosen],

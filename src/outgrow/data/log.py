@@ -34,7 +34,7 @@ class Log:
 
     spec: Spec
     observations: np.ndarray
-    """float32 [steps, features], with labels as their codes."""
+    """float32 [steps, features], with labels as their codes. For images, uint8: each step's newest frame."""
     actions: np.ndarray
     """int32 [steps], indices into `spec.actions`; or float32 [steps, entries] if they are continuous."""
     rewards: np.ndarray
@@ -44,7 +44,7 @@ class Log:
     endings: np.ndarray
     """int8 [episodes], values of `Ending`."""
     final_observations: np.ndarray
-    """float32 [episodes, features]: what followed each episode's last step. NaN where it was not recorded."""
+    """float32 [episodes, features]: what followed each episode's last step. NaN if unrecorded or an image."""
     legal: np.ndarray | None = None
     """bool [steps, actions], if the log says which actions were allowed."""
     notes: tuple[str, ...] = ()
@@ -53,6 +53,8 @@ class Log:
     """float32 [steps], in (0, 1]: the chance that the teacher gave the action that it took. Discrete actions only."""
     rewarded: bool = True
     """False if no rewards were recorded. `rewards` are then zeros, and there are no `finished_returns`."""
+    lost_lives: np.ndarray | None = None
+    """bool [steps], in a task with lives."""
 
     @property
     def steps(self) -> int:
@@ -69,6 +71,19 @@ class Log:
     @property
     def first_rows(self) -> np.ndarray:
         return self.last_rows + 1 - self.lengths
+
+    @cached_property
+    def ends(self) -> np.ndarray:
+        """bool [steps]: true at each episode's last."""
+        ends = np.zeros(self.steps, bool)
+        ends[self.last_rows] = True
+        return ends
+
+    def observed(self, rows: np.ndarray) -> np.ndarray:
+        """The whole observations of these rows, with an image's frames stacked as they were seen."""
+        if self.spec.screen is None:
+            return self.observations[rows]
+        return self.spec.screen.stacks(self.observations[:, None], self.ends[:, None], rows, np.zeros_like(rows))
 
     @cached_property
     def returns(self) -> np.ndarray:
@@ -110,4 +125,5 @@ class Log:
         return digest.hexdigest()
 
     def __repr__(self) -> str:
-        return f"Log({self.steps:,} steps, {self.episodes:,} episodes, {len(self.spec.features)} features)"
+        observed = self.spec.screen or f"{self.spec.width} features"
+        return f"Log({self.steps:,} steps, {self.episodes:,} episodes, {observed})"

@@ -17,6 +17,11 @@ ASKED_ROWS = 4000
 def coordinates(spec: Spec, observations: np.ndarray) -> np.ndarray:
     """Numbers in standard deviations, and each label at a random point, so that all are about equally far apart."""
     random, columns = np.random.default_rng(0), []
+    if spec.screen:
+        directions = random.standard_normal((observations.shape[1], MOST_DIMENSIONS), np.float32)
+        return np.concatenate(
+            [part @ directions for part in np.array_split(observations, 1 + len(observations) // 999)]
+        )
     for feature, column in zip(spec.features, observations.T.astype(np.float64), strict=True):
         if feature.categories is None:
             columns.append((column[:, None] - column.mean()) / (column.std() or 1))

@@ -18,6 +18,7 @@ import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
 from outgrow.core.errors import InputError
+from outgrow.core.screen import Screen
 from outgrow.core.types import Outcome, Tree, View
 from outgrow.core.user_code import blame, edition_of, is_gymnasiums
 from outgrow.environments.copying import Simulator, check_copies
@@ -56,7 +57,7 @@ class HostLanes:
 class GymnasiumEnv:
     traceable = False
 
-    def __init__(self, name: str, make: Callable[[], gymnasium.Env], fallback_limit: int) -> None:
+    def __init__(self, name: str, make: Callable[[], gymnasium.Env], fallback_limit: int, *, images: bool) -> None:
         """`fallback_limit` ends the episodes of an environment that declares no time limit."""
         self.name, self._make = name, make
         first = make()
@@ -70,7 +71,8 @@ class GymnasiumEnv:
         self.honours_seeds = all(is_gymnasiums(type(layer)) for layer in layers)
         self.edition = edition_of(map(type, layers), (value for layer in layers for value in vars(layer).values()))
         masked = _find_mask(*self._reset(first, 0)) is not None
-        self.spec = spec_of(first.observation_space, first.action_space, masked=masked)
+        screen = _screen_of(first) if images else None
+        self.spec = spec_of(first.observation_space, first.action_space, masked=masked, screen=screen)
         self._is_flat = len(self.spec.parts) == 1 and not self.spec.parts[0].path and not self.spec.categorical
         self._starts = np.array([(feature.categories or (0,))[0] for feature in self.spec.features], np.float32)
 
@@ -78,7 +80,7 @@ class GymnasiumEnv:
         count = len(seeds)
         lanes = HostLanes(
             episodes=[Episode(self._idle.pop() if self._idle else self._make()) for _ in range(count)],
-            observation=np.empty((count, len(self.spec.features)), np.float32),
+            observation=np.empty((count, self.spec.width), self.spec.dtype),
             legal=np.ones((count, len(self.spec.actions)), bool) if self.spec.masked else None,
             live=np.ones(count, bool),
             repeat=repeat,
@@ -229,6 +231,17 @@ def _layers(simulator: gymnasium.Env) -> list[gymnasium.Env]:
     while isinstance(layers[-1], gymnasium.Wrapper):
         layers.append(layers[-1].env)
     return layers
+
+
+def _screen_of(simulator: gymnasium.Env) -> Screen | None:
+    space, traits = simulator.observation_space, {}
+    if not isinstance(space, gymnasium.spaces.Box):
+        return None
+    if isinstance(simulator, gymnasium.wrappers.FrameStackObservation) and simulator.padding_type in ("reset", "zero"):
+        if len(space.shape) < 3:
+            return None
+        traits = {"stack": simulator.stack_size, "repeats_first": simulator.padding_type == "reset"}
+    return Screen.fitting(space.shape, space.dtype, **traits)
 
 
 def _renew_arrays(lanes: HostLanes) -> None:

@@ -9,9 +9,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from outgrow.core.env_options import EnvOptions
 from outgrow.core.errors import InputError, missing_extra
+from outgrow.core.screen import Screen
 from outgrow.core.settings import check_choice
 from outgrow.core.types import Array, Outcome, Tree, View
+from outgrow.environments import minatar
 from outgrow.environments.spaces import spec_of
 
 
@@ -37,14 +40,15 @@ class GymnaxEnv:
     notes = ()
     edition = ""
 
-    def __init__(self, name: str, task: Any, parameters: Any) -> None:
+    def __init__(self, name: str, task: Any, parameters: Any, *, images: bool) -> None:
         from gymnax.environments.spaces import gymnax_space_to_gym_space as convert
 
         self.name, self._task, self._parameters = name, task, parameters
         self.time_limit = int(parameters.max_steps_in_episode)
         self.observation_space = convert(task.observation_space(parameters))
         self.action_space = convert(task.action_space(parameters))
-        self.spec = spec_of(self.observation_space, self.action_space, masked=False)
+        screen = Screen(tuple(map(int, self.observation_space.shape))) if images else None
+        self.spec = spec_of(self.observation_space, self.action_space, masked=False, screen=screen)
 
     def reset(self, seeds: Array, *, repeat: bool) -> CompiledLanes:
         return self._reset(seeds, np.bool_(repeat))
@@ -93,18 +97,26 @@ class GymnaxEnv:
 
     def _rows(self, raw: Tree) -> Array:
         pieces = [part.pick(raw) for part in self.spec.parts]
-        return jnp.concatenate([piece.reshape(len(piece), -1) for piece in pieces], axis=1).astype(jnp.float32)
+        return jnp.concatenate([piece.reshape(len(piece), -1) for piece in pieces], axis=1).astype(self.spec.dtype)
 
 
 @functools.cache  # Compiled programs are kept per environment object.
-def open_gymnax(task_id: str) -> GymnaxEnv:
+def open_gymnax(task_id: str, options: EnvOptions) -> GymnaxEnv:
     try:
         import gymnax
     except ImportError:
         raise missing_extra("gymnax", f"gymnax:{task_id}") from None
     check_choice("gymnax task", task_id, gymnax.registered_envs)
+    is_minatar = task_id.endswith("-MinAtar")
+    name = options.naming(f"gymnax:{task_id}", *("sticky_actions", "all_actions") * is_minatar)
     try:
-        task, parameters = gymnax.make(task_id)
+        task, parameters = gymnax.make(task_id, **{"use_minimal_action_set": False} if options.all_actions else {})
     except (ValueError, OSError) as error:
         raise InputError(f"gymnax cannot make {task_id}: {error}") from error
-    return GymnaxEnv(f"gymnax:{task_id}", task, parameters)
+    # Without images or stickiness, a MinAtar game is gymnax's own.
+    if is_minatar and (options.images or options.sticky_actions):
+        has_clock = task_id.startswith("Freeway")
+        stickiness = minatar.STICKY_ACTIONS if options.sticky_actions is None else options.sticky_actions
+        task = minatar.MinAtar(task, stickiness, has_clock=has_clock)
+        parameters = parameters if has_clock else parameters.replace(max_steps_in_episode=minatar.MOST_STEPS)
+    return GymnaxEnv(name, task, parameters, images=is_minatar and options.images)

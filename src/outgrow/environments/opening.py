@@ -11,9 +11,11 @@ import gymnasium
 import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
+from outgrow.core.env_options import EnvOptions
 from outgrow.core.errors import InputError
 from outgrow.core.types import Env
 from outgrow.core.user_code import blame, make_importable
+from outgrow.environments.atari import is_atari, open_atari
 from outgrow.environments.gymnasium_env import GymnasiumEnv
 
 EnvSource: TypeAlias = str | gymnasium.Env | gymnasium.vector.VectorEnv | Callable[[], gymnasium.Env]
@@ -24,14 +26,18 @@ LEAST_LIMIT = 1000
 _ADVICE = "Pass its id, or a function that makes one environment."
 
 
-def open_env(source: EnvSource, *, longest_logged: int = 0) -> Env:
+def open_env(source: EnvSource, options: EnvOptions | None = None, *, longest_logged: int = 0) -> Env:
     """`longest_logged` is the longest episode known, which a time limit that we impose must leave room for."""
+    options = options or EnvOptions()
+    if isinstance(source, str) and is_atari(source):
+        return open_atari(source, options)
     if isinstance(source, str) and source.startswith("gymnax:"):
         from outgrow.environments.gymnax_env import open_gymnax
 
-        return open_gymnax(source.removeprefix("gymnax:"))
+        return open_gymnax(source.removeprefix("gymnax:"), options)
     limit = max(LEAST_LIMIT, 4 * longest_logged) if longest_logged else LIMIT_WITHOUT_LOG
-    return GymnasiumEnv(*_name_and_maker(source), fallback_limit=limit)
+    name, make = _name_and_maker(source)
+    return GymnasiumEnv(options.naming(name), make, limit, images=options.images)
 
 
 def _name_and_maker(source: Any) -> tuple[str, Callable[[], gymnasium.Env]]:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from outgrow.core.errors import InputError
+from outgrow.core.screen import MOST_PIXELS, Screen
 from outgrow.core.spec import Feature, Part, Spec
 
 MOST_FEATURES = 10_000
@@ -18,18 +20,30 @@ MOST_LABELS = 1_000_000
 Path = tuple[str | int, ...]
 
 
-def spec_of(observation_space: spaces.Space, action_space: spaces.Space, *, masked: bool) -> Spec:
+def spec_of(
+    observation_space: spaces.Space, action_space: spaces.Space, *, masked: bool, screen: Screen | None
+) -> Spec:
+    spec = _spec_of_actions(action_space, masked=masked)
+    if screen:
+        if screen.size > MOST_PIXELS:
+            raise InputError(f"The observation has {screen.size:,} pixels, and the limit is {MOST_PIXELS:,}.")
+        return spec.showing(screen)
     leaves = list(_leaves(observation_space, ()))
     parts = tuple(Part(path, tuple(map(int, leaf.shape))) for path, leaf in leaves)
     if not 0 < (count := sum(math.prod(part.shape) for part in parts)) <= MOST_FEATURES:
-        raise InputError(f"The observation has {count:,} features; from 1 to {MOST_FEATURES:,} are supported.")
+        advice = " An image may be larger, if it is the whole observation and a Box of uint8." * bool(count)
+        raise InputError(f"The observation has {count:,} features; from 1 to {MOST_FEATURES:,} are supported.{advice}")
     features = tuple(feature for path, leaf in leaves for feature in _features(path, leaf))
+    return replace(spec, features=features, parts=parts)
+
+
+def _spec_of_actions(action_space: spaces.Space, *, masked: bool) -> Spec:
     if isinstance(action_space, spaces.Discrete):
-        return Spec(features, _labels(action_space.start, action_space.n), parts, masked)
+        return Spec((), _labels(action_space.start, action_space.n), masked=masked)
     if not isinstance(action_space, spaces.Box) or not np.issubdtype(action_space.dtype, np.floating):
         raise InputError(f"Actions must be Discrete or a Box of floats, but this environment's are {action_space}.")
     bounds = tuple(zip(action_space.low.ravel().tolist(), action_space.high.ravel().tolist(), strict=True))
-    return Spec(features, tuple(f"action_{index}" for index in range(len(bounds))), parts, bounds=bounds)
+    return Spec((), tuple(f"action_{index}" for index in range(len(bounds))), bounds=bounds)
 
 
 def _leaves(space: spaces.Space, path: Path) -> Iterator[tuple[Path, Any]]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from outgrow.core.errors import OutgrowError
+from outgrow.core.memory import check_memory
 from outgrow.core.randomness import random_words
 from outgrow.core.types import Env, Player
 from outgrow.data.log import Ending, Log
@@ -82,31 +83,37 @@ def record(
     """Exactly `steps` steps, played in one lane so that only the last episode is left unfinished."""
     actor, compiled = player.actor, compiles(env, player.actor)
     cursor = start(env, actor, random_words(seed, f"{purpose} starts", 0, (1,)), repeat=True)
-    blocks = []
+    screen, blocks = env.spec.screen, []
+    width = screen.frame_size if screen else env.spec.width
+    check_memory(f"A log of {steps:,} steps", steps * width * np.dtype(env.spec.dtype).itemsize, "Record fewer.")
+    observations: np.ndarray = np.empty((steps, width), env.spec.dtype)
     for done in range(0, steps, RECORDING_BLOCK):
         ticks = RECORDING_BLOCK if compiled else min(RECORDING_BLOCK, steps - done)
         words = random_words(seed, purpose, done, (ticks, 1, words_per_step(actor)))
         cursor, segment = unroll(env, actor, player.weights, cursor, words)
         check_advice(segment.notes.get("fault", False), [actor])
-        blocks.append(segment)
+        observations[done : done + ticks] = np.asarray(segment.steps.observation)[: steps - done, 0, -width:]
+        following = np.full((ticks, 1, 1), np.nan, np.float32) if screen else segment.steps.next_observation
+        blocks.append(segment._replace(steps=segment.steps._replace(observation=None, next_observation=following)))
         if on_progress:
             on_progress(min(done + ticks, steps))
     env.release(cursor.lanes)
     rows = join(blocks, lambda column: np.concatenate(column)[:steps, 0]).steps
-    _check_finite(env, rows.reward, rows.observation)
+    _check_finite(env, rows.reward, *[observations] * (not screen))
     last = np.flatnonzero(rows.terminated | rows.truncated | (np.arange(steps) == steps - 1))
     endings = np.select(
         [rows.terminated[last], rows.truncated[last]], [Ending.TERMINATED, Ending.TRUNCATED], Ending.UNFINISHED
     )
     return Log(
         spec=env.spec,
-        observations=rows.observation,
+        observations=observations,
         actions=rows.action,
         rewards=rows.reward.astype(np.float32),
         lengths=np.diff(last, prepend=-1),
         endings=endings.astype(np.int8),
         final_observations=rows.next_observation[last],
         legal=rows.legal,
+        lost_lives=rows.lost_life,
     )
 
 

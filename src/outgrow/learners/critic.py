@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,9 +11,9 @@ import jax.numpy as jnp
 
 from outgrow.core.settings import PolicySettings
 from outgrow.core.spec import Spec
-from outgrow.core.types import Array, Segment
+from outgrow.core.types import Array, Segment, Tree
 from outgrow.learners.adam import Trained
-from outgrow.learners.learner import Knobs
+from outgrow.learners.learner import Knobs, batch_reader
 from outgrow.learners.roll_in import LEARNER
 from outgrow.maths.advantages import shaped_rewards, sum_ahead
 from outgrow.maths.choice import value_of
@@ -23,12 +23,14 @@ from outgrow.networks.scaler import Scaler
 
 STEPS_PER_ROUND = 32
 BATCH_SIZE = 256
+IMAGE_BATCH_SIZE = 32
 
 
 class Appraisal(NamedTuple):
     """Shaped [ticks, lanes, ...]. Values have a last axis of controllers."""
 
-    inputs: Array
+    observation: Array
+    memory: Array | None
     values: Array
     targets: Array
     has_target: Array
@@ -45,15 +47,24 @@ class Critic:
     @cached_property
     def network(self) -> Network:
         # Where the policy has memory, the critic reads it as further features.
-        categories = Network.over(self.spec, (), 0).categories + (0,) * self.settings.lstm
-        return Network(categories, self.settings.hidden, 1 + self.teachers, layer_norm=self.settings.layer_norm)
+        plain = Network.over(self.spec, self.settings.hidden, 1 + self.teachers, layer_norm=self.settings.layer_norm)
+        return replace(plain, categories=plain.categories + (0,) * self.settings.lstm).for_training(
+            self.settings.precision
+        )
+
+    @property
+    def words(self) -> int:
+        """How many random words `fit` takes."""
+        return STEPS_PER_ROUND * (IMAGE_BATCH_SIZE if self.spec.screen else BATCH_SIZE)
 
     def appraise(
         self, parameters: Parameters, scaler: Scaler, scale: Array, knobs: Knobs, segment: Segment
     ) -> Appraisal:
         steps, notes = segment.steps, segment.notes
-        inputs = self._inputs(scaler(steps.observation), notes.get("memory"))
-        values = self.network(parameters, inputs)
+        if steps.lost_life is not None and self.settings.life_loss:
+            steps = steps._replace(terminated=steps.terminated | steps.lost_life)
+        seen = steps.observation, notes.get("memory")
+        values = self.network(parameters, self._inputs(scaler(seen[0]), seen[1]))
         next_values = self.network(parameters, self._inputs(scaler(steps.next_observation), notes.get("next_memory")))
         goes_on = (~steps.terminated & ~steps.truncated).at[-1].set(False)
         follows = self._who_would_act_so(segment)
@@ -77,23 +88,28 @@ class Critic:
         own = follows[..., LEARNER]
         if self.settings.teacher_values == "one-rollout":
             advantage = ahead(baseline, next_baseline, ~follows_next[..., :1], 1.0, 0)
-            return Appraisal(inputs, values, targets, has_target, advantage[..., 0], own & notes["hands_over"])
+            return Appraisal(*seen, values, targets, has_target, advantage[..., 0], own & notes["hands_over"])
         advantage = ahead(baseline, next_baseline, follows_next[..., :1], knobs["gae_lambda"], self.settings.horizon)
-        return Appraisal(inputs, values, targets, has_target, advantage[..., 0], own)
+        return Appraisal(*seen, values, targets, has_target, advantage[..., 0], own)
 
-    def fit(self, trained: Trained, appraisal: Appraisal, learning_rate: Array, words: Array) -> Trained:
-        """`words` has the shape [STEPS_PER_ROUND, BATCH_SIZE]."""
-        columns = appraisal.inputs, appraisal.targets, appraisal.has_target
-        rows = (words % appraisal.advantage.size).astype(jnp.int32)
-        batches = [column.reshape(-1, column.shape[-1])[rows] for column in columns]
+    def fit(
+        self, trained: Trained, scaler: Scaler, appraisal: Appraisal, learning_rate: Array, words: Array
+    ) -> Trained:
+        def read(rows: Array) -> Tree:
+            columns = appraisal.observation, appraisal.memory, appraisal.targets, appraisal.has_target
+            observation, memory, *rest = jax.tree.map(lambda one: one.reshape(-1, one.shape[-1])[rows], columns)
+            return self._inputs(scaler(observation), memory), *rest
+
+        rows = (words % appraisal.advantage.size).astype(jnp.int32).reshape(STEPS_PER_ROUND, -1)
+        batch_of = batch_reader(self.spec, read, rows)
 
         def loss(parameters: Parameters, inputs: Array, targets: Array, has_target: Array) -> Array:
             return weighted_mean((self.network(parameters, inputs) - targets) ** 2, has_target)
 
-        def update(trained: Trained, batch: list[Array]) -> tuple[Trained, None]:
-            return trained.descend(jax.grad(loss)(trained.parameters, *batch), learning_rate), None
+        def update(index: Array, trained: Trained) -> Trained:
+            return trained.descend(jax.grad(loss)(trained.parameters, *batch_of(index)), learning_rate)
 
-        return jax.lax.scan(update, trained, batches)[0]
+        return jax.lax.fori_loop(0, STEPS_PER_ROUND, update, trained)
 
     def _inputs(self, scaled: Array, memory: Array | None) -> Array:
         return scaled if memory is None else jnp.concat([scaled, memory[..., : self.settings.lstm]], axis=-1)

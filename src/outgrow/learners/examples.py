@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from outgrow.core.screen import Screen
 from outgrow.core.types import Array
 from outgrow.data.log import Log
 
@@ -26,6 +27,7 @@ class Examples(NamedTuple):
     """Shaped [windows, steps, ...], except `memory`."""
 
     observation: Array
+    """Of a log of images, its frames as they are: [steps of all windows, pixels]."""
     legal: Array | None
     ends: Array
     """True at an episode's last step, after which memory is cleared."""
@@ -50,10 +52,25 @@ def examples_of(log: Log, window: int) -> Examples:
         padding = [(0, -log.steps % window)] + [(0, 0)] * (column.ndim - 1)
         return np.pad(column, padding, mode="edge").reshape(-1, window, *column.shape[1:])
 
-    ends = np.zeros(log.steps, bool)
-    ends[log.last_rows] = True
-    examples = jax.tree.map(cut, Examples(log.observations, log.legal, ends, log.actions, None, None))
-    return examples._replace(advised=np.arange(examples.ends.size).reshape(-1, window) < log.steps)
+    examples = jax.tree.map(cut, Examples(None, log.legal, log.ends, log.actions, None, None))
+    return examples._replace(
+        observation=log.observations if log.spec.screen else cut(log.observations),
+        advised=np.arange(examples.ends.size).reshape(-1, window) < log.steps,
+    )
+
+
+def pick(examples: Examples, windows: Array) -> Examples:
+    return jax.tree.map(lambda column: column[windows], examples)
+
+
+def pick_logged(demos: Examples, screen: Screen | None, windows: Array) -> Examples:
+    """As `pick`, for what `examples_of` gave."""
+    if screen is None:
+        return pick(demos, windows)
+    steps, window = len(demos.observation), demos.ends.shape[1]
+    rows = jnp.minimum(windows[..., None] * window + jnp.arange(window), steps - 1)
+    stacks = screen.stacks(demos.observation[:, None], demos.ends.reshape(-1, 1)[:steps], rows, jnp.zeros_like(rows))
+    return pick(demos._replace(observation=None), windows)._replace(observation=stacks)
 
 
 def in_windows(ticks: Examples, window: int) -> Examples:

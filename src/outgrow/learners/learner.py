@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
+
+import jax
 
 from outgrow.core.settings import Settings
 from outgrow.core.spec import Spec
@@ -14,6 +18,8 @@ from outgrow.policy.policy import Policy
 
 UPDATES_PER_ROUND = 16
 """A round draws all its batches in one go, because work on small arrays is mostly overhead."""
+MOST_READ_AHEAD = 2000
+"""Pixels."""
 
 Knobs = dict[str, Array]
 """The numbers that may change between chunks, or between the members of a population."""
@@ -65,6 +71,10 @@ class Learner(Protocol):
     def noise_shape(self, online: bool) -> tuple[int, ...]:
         """The shape of the random words that one round of learning takes."""
 
+    @property
+    def store_bytes(self) -> int:
+        """The size of what it keeps of its own experience, once that is full."""
+
     def prepare(self, log: Log) -> Tree:
         """The demonstrations in the form that `learn` takes. A population shares them."""
 
@@ -89,6 +99,20 @@ class Learner(Protocol):
         """Take in a segment, if any, and make `count` updates. Returns the new state and the sums of `metrics`."""
 
     def policy(self, state: Tree) -> Policy: ...
+
+
+def batch_reader(spec: Spec, read: Callable[[Tree], Tree], draws: Tree) -> Callable[[Array], Tree]:
+    """A function from an update's number to its batch. `read` maps `draws` [updates, rows, ...] to batches.
+
+    Small observations are read for all updates at once. Large ones would not stay in the cache.
+    """
+    if spec.screen and spec.screen.size > MOST_READ_AHEAD:
+        return lambda index: _pick(read(jax.tree.map(lambda array: array[index][None], draws)), 0)
+    return functools.partial(_pick, read(draws))
+
+
+def _pick(batches: Tree, index: Array) -> Tree:
+    return jax.tree.map(lambda array: array[index], batches)
 
 
 def fit_scales(spec: Spec, samples: list[Log], gamma: float) -> tuple[Scaler, float, float]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -16,11 +18,20 @@ from outgrow.core.settings import PolicySettings
 from outgrow.core.spec import Spec
 from outgrow.core.types import Array, Segment, Teacher
 from outgrow.data.log import Log
-from outgrow.learners import critic
 from outgrow.learners.adam import Trained
 from outgrow.learners.critic import Critic
-from outgrow.learners.examples import Examples, Pool, Scores, add_to, empty_pool, examples_of, in_windows
-from outgrow.learners.learner import UPDATES_PER_ROUND, Knobs, Moment, fit_scales
+from outgrow.learners.examples import (
+    Examples,
+    Pool,
+    Scores,
+    add_to,
+    empty_pool,
+    examples_of,
+    in_windows,
+    pick,
+    pick_logged,
+)
+from outgrow.learners.learner import UPDATES_PER_ROUND, Knobs, Moment, batch_reader, fit_scales
 from outgrow.learners.legality import learn_legality, start_legality
 from outgrow.learners.policy_update import PolicyUpdate
 from outgrow.learners.roll_in import RollIn, Turns
@@ -30,7 +41,6 @@ from outgrow.networks.scaler import Scaler
 from outgrow.policy.actors import NetworkActor, Weights
 from outgrow.policy.policy import Policy
 
-CRITIC_WORDS = critic.STEPS_PER_ROUND * critic.BATCH_SIZE
 LEGALITY_STEPS = 8
 
 
@@ -82,10 +92,15 @@ class PolicyLearner:
         return steps // (self.ticks * self.settings.n_envs) * self.most_updates(online=True)
 
     def noise_shape(self, online: bool) -> tuple[int, ...]:
-        return (self.most_updates(online) * self._batch_windows + CRITIC_WORDS * (online and self._has_critic),)
+        return (self.most_updates(online) * self._batch_windows + self._critic.words * (online and self._has_critic),)
 
     def prepare(self, log: Log) -> Examples:
         return examples_of(log, self.window)
+
+    @property
+    def store_bytes(self) -> int:
+        window = sum(column.nbytes for column in jax.tree.leaves(self._blank_window()))
+        return self.settings.aggregate * self.settings.buffer_size // self.window * window
 
     def init(self, settings: PolicySettings, log: Log | None, samples: list[Log]) -> PolicyState:
         scaler, typical, scale = fit_scales(self.spec, samples, settings.gamma)
@@ -155,7 +170,7 @@ class PolicyLearner:
     ) -> tuple[PolicyState, Array]:
         if segment is None:
             return self._clone(state, demos, knobs, words, count)
-        state, examples = self._label(state, knobs, segment, words[-CRITIC_WORDS:])
+        state, examples = self._label(state, knobs, segment, words[-self._critic.words :])
         state = self._learn_masks(state, examples)
         if self._takes_one_step:
             step = self._update.natural if self.settings.step == "natural" else self._update.first_order
@@ -166,15 +181,15 @@ class PolicyLearner:
             pool = add_to(state.pool, examples)
             state, examples, size = state._replace(pool=pool), pool.examples, jnp.maximum(pool.size, 1)
         windows = self._draw(words, size, online=True)
-        state, sums, _ = self._descend(state, knobs, jax.tree.map(lambda column: column[windows], examples), count)
+        state, sums, _ = self._descend(state, knobs, functools.partial(pick, examples), windows, count)
         return state, sums
 
     def _clone(
         self, state: PolicyState, demos: Examples, knobs: Knobs, words: Array, count: Array
     ) -> tuple[PolicyState, Array]:
         windows = self._draw(words, len(demos.ends), online=False)
-        batches = jax.tree.map(lambda column: column[windows], demos._replace(memory=state.demo_memory))
-        state, sums, memories = self._descend(self._learn_masks(state, batches), knobs, batches, count)
+        read = functools.partial(pick_logged, demos._replace(memory=state.demo_memory), self.spec.screen)
+        state, sums, memories = self._descend(self._learn_masks(state, read(windows)), knobs, read, windows, count)
         if state.demo_memory is not None:
             # A log holds no memory, so each window hands its last one on to the window that follows it.
             following = jnp.where(jnp.arange(len(windows))[:, None] < count, windows + 1, len(demos.ends))
@@ -186,16 +201,17 @@ class PolicyLearner:
         return (words[: math.prod(shape)] % jnp.uint32(size)).astype(jnp.int32).reshape(shape)
 
     def _descend(
-        self, state: PolicyState, knobs: Knobs, batches: Examples, count: Array
+        self, state: PolicyState, knobs: Knobs, read: Callable[[Array], Examples], windows: Array, count: Array
     ) -> tuple[PolicyState, Array, Array | None]:
-        batches = _scaled(batches, state.scaler)
+        batch_of = batch_reader(self.spec, lambda drawn: _scaled(read(drawn), state.scaler), windows)
 
         def update(index: Array, carry: tuple[Trained, Array, Array]) -> tuple[Trained, Array, Array | None]:
             trained, sums, memories = carry
-            trained, report = self._update.first_order(trained, knobs, jax.tree.map(lambda a: a[index], batches))
+            trained, report = self._update.first_order(trained, knobs, batch_of(index))
             return trained, sums + report.metrics, None if memories is None else memories.at[index].set(report.memory)
 
-        start = state.trained, jnp.zeros(len(self.metrics)), batches.memory
+        memories = jnp.zeros((*windows.shape, self.network.memory_size)) if self.settings.lstm else None
+        start = state.trained, jnp.zeros(len(self.metrics)), memories
         trained, sums, memories = jax.lax.fori_loop(0, count, update, start)
         return state._replace(trained=trained), sums, memories
 
@@ -205,9 +221,8 @@ class PolicyLearner:
         best_teacher = jnp.zeros(segment.live.shape, jnp.int32)
         if state.critic is not None:
             appraisal = self._critic.appraise(state.critic.parameters, state.scaler, state.value_scale, knobs, segment)
-            words = words.reshape(critic.STEPS_PER_ROUND, critic.BATCH_SIZE)
             state = state._replace(
-                critic=self._critic.fit(state.critic, appraisal, knobs["critic_learning_rate"], words)
+                critic=self._critic.fit(state.critic, state.scaler, appraisal, knobs["critic_learning_rate"], words)
             )
             advantage, weight = appraisal.advantage, appraisal.has_advantage
             best_teacher = appraisal.values[..., 1:].argmax(-1) if self.teachers > 1 else best_teacher
@@ -233,7 +248,7 @@ class PolicyLearner:
     def _learn_masks(self, state: PolicyState, examples: Examples) -> PolicyState:
         if state.legality is None or examples.legal is None:
             return state
-        inputs = state.scaler(examples.observation).reshape(-1, len(self.spec.features))
+        inputs = state.scaler(examples.observation).reshape(-1, self.spec.width)
         legal = examples.legal.reshape(len(inputs), -1)
 
         def update(_: Array, model: Trained) -> Trained:
@@ -249,7 +264,7 @@ class PolicyLearner:
         action = zeros(np.float32, size) if self.spec.continuous else zeros(np.int32)
         advantage = zeros(np.float32) if self._has_critic else zeros(np.float32, size)
         return Examples(
-            observation=zeros(np.float32, len(self.spec.features)),
+            observation=zeros(self.spec.dtype, self.spec.width),
             legal=zeros(bool, size) if self.spec.masked else None,
             ends=zeros(bool),
             advice=action if self.teachers else None,
@@ -262,7 +277,7 @@ class PolicyLearner:
 
     @cached_property
     def _update(self) -> PolicyUpdate:
-        return PolicyUpdate(self.network, self.distribution, self.settings)
+        return PolicyUpdate(self.network.for_training(self.settings.precision), self.distribution, self.settings)
 
     @cached_property
     def _critic(self) -> Critic:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,9 +20,9 @@ from outgrow.data import priorities
 from outgrow.data.log import Log
 from outgrow.data.mixture import Draw, Store, draw_mixture, importance_weights
 from outgrow.data.priorities import SumTree
-from outgrow.data.replay import Replay, Sample, append, empty_ring, gather, replay_of
+from outgrow.data.replay import Replay, Sample, append, empty_ring, gather, images, replay_of
 from outgrow.learners.adam import Trained
-from outgrow.learners.learner import UPDATES_PER_ROUND, Knobs, Moment, fit_scales
+from outgrow.learners.learner import UPDATES_PER_ROUND, Knobs, Moment, batch_reader, fit_scales
 from outgrow.learners.legality import learn_legality, start_legality
 from outgrow.learners.q_update import Batch, q_update
 from outgrow.maths.choice import by_lane
@@ -47,6 +48,8 @@ class QState(NamedTuple):
     demo_tree: SumTree | None
     own: Store | None
     top_priority: Array
+    target_values: Array | None = None
+    """The target network's outputs on each step of the log, where they are worth keeping."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,10 @@ class QLearner:
     def network(self) -> Network:
         options = {"layer_norm": self.settings.layer_norm, "dueling": self.settings.dueling}
         return Network.over(self.spec, self.settings.hidden, len(self.spec.actions), **options)
+
+    @cached_property
+    def _training_network(self) -> Network:
+        return self.network.for_training(self.settings.precision)
 
     def actor(self, teachers: tuple[Teacher, ...]) -> Exploring:
         choices = distribution_of(self.spec)
@@ -86,6 +93,11 @@ class QLearner:
     def prepare(self, log: Log) -> Replay:
         return replay_of(replace(log, rewards=self._reshaped(log.rewards)))
 
+    @property
+    def store_bytes(self) -> int:
+        row = empty_ring(self.spec, 1, 1).rows
+        return self.settings.buffer_size * sum(column.nbytes for column in jax.tree.leaves(row))
+
     def init(self, settings: QSettings, log: Log | None, samples: list[Log]) -> QState:
         scaler, typical, scale = fit_scales(self.spec, samples, settings.gamma)
         if settings.rewards != "scaled":
@@ -103,13 +115,15 @@ class QLearner:
             demo_tree=priorities.build(np.full(log.steps, first_priority)) if log and self._is_prioritized else None,
             own=None,
             top_priority=np.float32(1),
+            target_values=self._room_for_target_values(log),
         )
 
     def go_online(self, state: QState) -> QState:
         lanes = self.settings.n_envs
-        ring = empty_ring(self.spec, max(self.settings.buffer_size, self.ticks * lanes), lanes)
+        least_ticks = self.ticks + (self.spec.screen.stack + 1 if self.spec.screen else 0)
+        ring = empty_ring(self.spec, max(self.settings.buffer_size, least_ticks * lanes), lanes)
         tree = priorities.build(np.zeros(ring.rows.reward.size)) if self._is_prioritized else None
-        return state._replace(own=Store(ring, tree))
+        return state._replace(own=Store(ring, tree), target_values=None)
 
     def adopt(self, state: QState, policy: Policy) -> QState:
         parameters = policy.weights.parameters
@@ -140,7 +154,7 @@ class QLearner:
     def policy(self, state: QState) -> Policy:
         legality = state.legality.parameters if state.legality else None
         weights, legality = jax.tree.map(np.array, (Weights(state.scaler, state.average), legality))
-        value_scale = None if self.settings.rewards == "log" else float(state.value_scale)
+        value_scale = None if self.settings.rewards in ("log", "clipped") else float(state.value_scale)
         return Policy(self.spec, NetworkActor(self.network, distribution_of(self.spec)), weights, legality, value_scale)
 
     def learn(
@@ -148,26 +162,29 @@ class QLearner:
     ) -> tuple[QState, Array]:
         if segment is not None:
             state = self._remember(state, segment.steps)
+        if state.target_values is not None and demos is not None:
+            state = state._replace(target_values=self._fresh_target_values(state, demos))
         demo_store = None if demos is None else Store(demos, state.demo_tree)
         demo_share = None if self.settings.demo_share == "prioritized" else knobs["demo_ratio"]
         draw = draw_mixture(demo_store, state.own, demo_share, words)
-        sample, knows_mask = self._read(state, demos, draw, knobs)
-        batches = self._batches(state, sample, draw, knobs)
+        by_update = jax.tree.map(lambda array: array.reshape(-1, self.settings.batch_size), draw)
+        batch_of = batch_reader(self.spec, functools.partial(self._batches, state, demos, knobs), by_update)
 
         def update(index: Array, carry: tuple[Trained, Array, Array]) -> tuple[Trained, Array, Array]:
             trained, errors, sums = carry
-            batch = jax.tree.map(lambda array: array[index], batches)
-            trained, report = q_update(trained, self.network, self.settings, knobs, batch)
+            batch = batch_of(index)
+            trained, report = q_update(trained, self._training_network, self.settings, knobs, batch)
             errors = errors.at[index].set(report.td_errors) if self._is_prioritized else errors
             return trained, errors, sums + jnp.stack([report.loss, report.margin_loss, batch.is_demo.mean()])
 
-        start = state.trained, jnp.zeros(batches.is_demo.shape), jnp.zeros(len(self.metrics))
+        start = state.trained, jnp.zeros(by_update.is_demo.shape), jnp.zeros(len(self.metrics))
         trained, errors, sums = jax.lax.fori_loop(0, count, update, start)
         state = self._follow(state._replace(trained=trained), count)
         if self._is_prioritized:
             used = jnp.arange(errors.size) < count * self.settings.batch_size
             state = self._reprioritize(state, draw, errors.ravel(), used, knobs)
         if state.legality is not None:
+            sample, knows_mask = self._read(state, demos, draw, knobs)
             legality = learn_legality(self.spec, state.legality, sample.observation, sample.legal, knows_mask)
             state = state._replace(legality=legality)
         return state, sums
@@ -178,6 +195,8 @@ class QLearner:
 
     def _reshaped(self, rewards: Array) -> Array:
         xp = rewards.__array_namespace__()
+        if self.settings.rewards == "clipped":
+            return rewards.clip(-1, 1)
         return xp.sign(rewards) * xp.log1p(xp.abs(rewards)) if self.settings.rewards == "log" else rewards
 
     def _remember(self, state: QState, steps: Transition) -> QState:
@@ -190,7 +209,9 @@ class QLearner:
         """The drawn rows, scaled, and whether each one's mask is the true one."""
 
         def read(replay: Replay, rows: Array) -> tuple[Sample, Array]:
-            sample = gather(replay, rows, self.settings.n_step, knobs["gamma"])
+            if not self.settings.life_loss:
+                replay = replay._replace(rows=replay.rows._replace(lost_life=None))
+            sample = gather(replay, rows, self.settings.n_step, knobs["gamma"], self.spec.screen)
             sample = sample._replace(
                 observation=state.scaler(sample.observation),
                 reward=sample.reward / state.value_scale,
@@ -209,11 +230,15 @@ class QLearner:
         reads += [] if state.own is None else [read(state.own.replay, draw.own_rows)]
         return reads[0] if len(reads) == 1 else jax.tree.map(lambda *pair: by_lane(draw.is_demo, *pair), *reads)
 
-    def _batches(self, state: QState, sample: Sample, draw: Draw, knobs: Knobs) -> Batch:
-        """The round's batches. Their targets come from the networks as they are now, in two large products."""
-        online, target = (
-            self.network(one, sample.next_observation) for one in (state.trained.parameters, state.target)
-        )
+    def _batches(self, state: QState, demos: Replay | None, knobs: Knobs, draw: Draw) -> Batch:
+        """Their targets come from the networks as they were when the round began."""
+        draw = jax.tree.map(jnp.ravel, draw)
+        sample = self._read(state, demos, draw, knobs)[0]
+        online = self._training_network(state.trained.parameters, sample.next_observation)
+        if state.target_values is None:
+            target = self._training_network(state.target, sample.next_observation)
+        else:
+            target = state.target_values[sample.next_tick]
         targets = double_q_target(sample.reward, sample.discount, online, target, sample.next_legal)
         flat = Batch(
             sample.observation,
@@ -227,6 +252,27 @@ class QLearner:
         batches = jax.tree.map(lambda array: array.reshape(-1, self.settings.batch_size, *array.shape[1:]), flat)
         exponent = knobs["importance_exponent"] if self._is_prioritized else 0
         return batches._replace(importance=importance_weights(batches.importance, exponent))
+
+    def _room_for_target_values(self, log: Log | None) -> np.ndarray | None:
+        """They pay where images are drawn more than twice over between two copies to the target network."""
+        drawn = self.settings.target_period * self.settings.batch_size * min(self.settings.n_step, 2)
+        if log is None or self.spec.screen is None or 2 * log.steps > drawn:
+            return None
+        return np.zeros((log.steps + -log.steps % self.settings.batch_size, len(self.spec.actions)), np.float32)
+
+    def _fresh_target_values(self, state: QState, demos: Replay) -> Array:
+        screen, size = self.spec.screen, self.settings.batch_size
+        assert screen is not None
+        assert state.target_values is not None
+
+        def fill(part: Array, values: Array) -> Array:
+            ticks = part * size + jnp.arange(size)
+            inputs = state.scaler(images(demos, screen, ticks, jnp.zeros_like(ticks)))
+            return values.at[ticks].set(self._training_network(state.target, inputs))
+
+        # Unlike a condition, a loop of no turns is also skipped in a population.
+        parts = jnp.where(state.since_copy == 0, len(state.target_values) // size, 0)
+        return jax.lax.fori_loop(0, parts, fill, state.target_values)
 
     def _follow(self, state: QState, count: Array) -> QState:
         """Bring the target network and the running average up to date."""

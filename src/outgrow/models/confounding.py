@@ -24,7 +24,7 @@ def importance(log: Log) -> np.ndarray:
 
 def is_confounded(log: Log) -> bool:
     """Whether one action has different probabilities in like states."""
-    if log.probabilities is None:
+    if log.probabilities is None or log.spec.screen:  # Images that look alike need not be like states.
         return False
     log = limited(log, SEARCHED_ROWS)
     assert log.probabilities is not None

@@ -59,7 +59,7 @@ def with_true_ends(log: Log) -> Log:
     if log.steps == log.episodes:
         return replace(log, endings=np.where(log.endings == Ending.TRUNCATED, Ending.TERMINATED, log.endings))
     together = _stop_together(log)
-    if not together.any():
+    if not together.any() or log.spec.screen:
         return log
     ending, going_on = log.observations[log.last_rows[together]], log.observations[Sequel.of(log).goes_on]
     looks_alike = [

@@ -1,11 +1,12 @@
-"""A multilayer perceptron over numbers and labels, with an optional LSTM after its first layer.
+"""A multilayer perceptron over numbers, labels or an image's convolutions, with an optional LSTM after its first layer.
 
 One definition serves JAX, for training, and NumPy, for acting: a saved policy loads and runs without importing JAX.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -14,6 +15,7 @@ import numpy as np
 
 from outgrow.core.spec import Spec
 from outgrow.core.types import Array
+from outgrow.networks.convolution import Convolutions
 
 Parameters = dict[str, Array]
 
@@ -30,10 +32,23 @@ class Network:
     """The LSTM's width, or 0 for none. Later layers see its output beside the first layer's."""
     constants: int = 0
     """Further outputs that are learned but ignore the input, such as a Gaussian's deviations."""
+    convolutions: Convolutions | None = None
+    """For an image, whose pixels come before any features."""
 
     @classmethod
     def over(cls, spec: Spec, hidden: tuple[int, ...], outputs: int, **options: Any) -> Network:
+        if spec.screen:
+            return cls((), hidden, outputs, convolutions=Convolutions(spec.screen), **options)
         return cls(tuple(len(feature.categories or ()) for feature in spec.features), hidden, outputs, **options)
+
+    def for_training(self, precision: str) -> Network:
+        """The same network, as JAX should compute it for an update."""
+        if self.convolutions is None:
+            return self
+        from outgrow.networks.kernels import has_bfloat16
+
+        bfloat16 = has_bfloat16() if precision == "auto" else precision == "bfloat16"
+        return replace(self, convolutions=replace(self.convolutions, bfloat16=bfloat16))
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -47,6 +62,8 @@ class Network:
             shapes["bias_constants"] = (self.constants,)
         if any(self.categories):
             shapes["embedding"] = (sum(self.categories), self.hidden[0])
+        if self.convolutions:
+            shapes |= self.convolutions.shapes | {"weight_pixels": (1, 1, 1, self.convolutions.outputs, self.hidden[0])}
         return shapes
 
     @property
@@ -56,9 +73,10 @@ class Network:
     def init(self, random: np.random.Generator, output_bias: float = 0.0) -> Parameters:
         """Fresh parameters whose outputs all start close to `output_bias`."""
         last = len(self.hidden)
-        parameters = {}
+        parameters, features = {}, self.convolutions.outputs if self.convolutions else len(self.categories)
         for name, shape in self.shapes.items():
-            fan_in = shape[0] if name.startswith("weight") and name != "weight0" else len(self.categories)
+            is_first = not name.startswith("weight") or name == "weight0"
+            fan_in = features if is_first else math.prod(shape[:-1])
             bound = (3 / fan_in) ** 0.5
             # Random biases in the first layer spread its kinks over the input's range, away from the origin.
             if name.startswith("bias") and name != "bias0":
@@ -114,6 +132,11 @@ class Network:
         return _relu(x)
 
     def _first_layer(self, parameters: Parameters, inputs: Array) -> Array:
+        if self.convolutions:
+            pixels = self.convolutions.screen.size
+            seen = self.convolutions(parameters, inputs[..., :pixels].reshape(-1, pixels))
+            seen = seen.reshape(*inputs.shape[:-1], self.hidden[0]) + parameters["bias0"]
+            return seen + inputs[..., pixels:] @ parameters["weight0"] if self.categories else seen
         if "embedding" not in parameters:
             return inputs @ parameters["weight0"] + parameters["bias0"]
         numbers, labels, offsets = self._columns

@@ -17,7 +17,8 @@ from outgrow.policy.legality import guess_legal, legality_network
 from outgrow.policy.policy import Policy
 from outgrow.policy.tracing import Traced, asarray, model_input
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""It added images. Other models are still written as version 1."""
 FEATURES, LEGAL, MEMORY = "features", "legal", "memory"
 ACTION, NEXT_MEMORY, PROBABILITIES, MEAN, DEVIATION = "action", "next_memory", "probabilities", "mean", "deviation"
 
@@ -26,13 +27,13 @@ ACTION, NEXT_MEMORY, PROBABILITIES, MEAN, DEVIATION = "action", "next_memory", "
 def trace(policy: Policy) -> dict[str, Traced]:
     """The model's outputs, from the code that `predict` runs."""
     spec, network, spread = policy.spec, policy.actor.network, policy.actor.distribution
-    inputs = policy.weights.scaler(_label_coder(spec)(model_input(FEATURES, len(spec.features))))
+    inputs = policy.weights.scaler(_label_coder(spec)(model_input(FEATURES, spec.width)))
     legal = None
     if policy.legality is not None:
         guess = guess_legal(legality_network(spec), _constants(policy.legality), inputs)
         legal = model_input(LEGAL, len(spec.actions), bool, default=guess)
     elif spec.masked:
-        everything = (inputs @ asarray(np.zeros((len(spec.features), len(spec.actions)), np.float32))) == 0
+        everything = (inputs @ asarray(np.zeros((spec.width, len(spec.actions)), np.float32))) == 0
         legal = model_input(LEGAL, len(spec.actions), bool, default=everything)
     memory = model_input(MEMORY, network.memory_size)
     outputs, memory = network.step(_constants(policy.weights.parameters), inputs, memory)
@@ -52,7 +53,7 @@ def metadata_of(spec: Spec) -> dict[str, str]:
         "features": spec.feature_names,
         "labels": {feature.name: feature.categories for feature in spec.features if goes_by_position(feature)},
         "actions": spec.actions,
-        "outgrow": {"version": FORMAT_VERSION, "spec": spec.to_json()},
+        "outgrow": {"version": FORMAT_VERSION if spec.screen else 1, "spec": spec.to_json()},
     }
     return {key: json.dumps(value) for key, value in entries.items()}
 

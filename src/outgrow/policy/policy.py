@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from outgrow.core.spec import Spec, abridge
 from outgrow.core.storage import PathLike, check_size, load_tree, save_tree
 from outgrow.core.types import Player, Tree
 from outgrow.maths.distributions import distribution_of
+from outgrow.networks.convolution import Convolutions
 from outgrow.networks.network import Network, Parameters
 from outgrow.networks.scaler import Scaler
 from outgrow.policy.actors import Bridged, NetworkActor, Weights
@@ -22,11 +23,14 @@ from outgrow.policy.legality import guess_legal, legality_network, likely_legal
 from outgrow.policy.row_network import RowNetwork
 from outgrow.policy.soundness import check_parts
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""It added images. Other policies are still written as version 1, which earlier releases can open."""
 POLICY_FILE = "policy.safetensors"
 """Its name inside a run folder."""
 MOST_BYTES = 2_000_000_000
 """Of a policy's file. An ONNX file cannot hold more either."""
+_NETWORK_FIELDS = {one.name for one in fields(Network)} - {"convolutions"}
+"""Convolutions follow from the spec."""
 
 
 @dataclass(eq=False, repr=False)
@@ -51,7 +55,7 @@ class Policy:
         batch = inputs.shape[:-1]
         if legal is not None or (legal := _own_mask(observation)) is not None:
             legal = self._checked_mask(legal, (*batch, len(self.spec.actions)))
-        elif self.legality is not None and batch:
+        elif self.legality is not None and (batch or self.spec.screen):
             legal = guess_legal(self._legality_network, self.legality, inputs)
         elif self.legality is not None:
             legal = likely_legal(self._row_legality.step(inputs, None)[0])
@@ -71,7 +75,7 @@ class Policy:
             self._random = np.random.default_rng(seed)
 
     def save(self, path: PathLike) -> None:
-        save_tree(path, self.to_tree(), kind="policy", version=FORMAT_VERSION)
+        save_tree(path, self.to_tree(), kind="policy", version=FORMAT_VERSION if self.spec.screen else 1)
 
     def player(self, env: Spec) -> Player:
         """This policy, ready to act in an environment."""
@@ -83,7 +87,7 @@ class Policy:
     def to_tree(self) -> Tree:
         return {
             "spec": self.spec.to_json(),
-            "network": asdict(self.actor.network),
+            "network": {name: value for name, value in vars(self.actor.network).items() if name in _NETWORK_FIELDS},
             "samples": self.actor.samples,
             "scaler": self.weights.scaler._asdict(),
             "parameters": self.weights.parameters,
@@ -93,10 +97,13 @@ class Policy:
 
     @classmethod
     def from_tree(cls, tree: Tree) -> Policy:
-        network = Network(**tree["network"] | {name: tuple(tree["network"][name]) for name in ("categories", "hidden")})
+        spec, sizes = (
+            Spec.from_json(tree["spec"]),
+            {name: tuple(tree["network"][name]) for name in ("categories", "hidden")},
+        )
+        network = Network(**tree["network"] | sizes, convolutions=Convolutions(spec.screen) if spec.screen else None)
         if {name: array.shape for name, array in tree["parameters"].items()} != network.shapes:
             raise ValueError("the weights do not fit the network")
-        spec = Spec.from_json(tree["spec"])
         return cls(
             spec,
             NetworkActor(network, distribution_of(spec), tree["samples"]),
@@ -114,7 +121,7 @@ class Policy:
         if not (finite := np.isfinite(inputs)).all():
             *row, column = np.argwhere(~finite)[0]
             where = f"Row {row[0] + 1} of the batch" if row else "The observation"
-            name = self.spec.feature_names[column]
+            name = self.spec.feature_names[0 if self.spec.screen else column]
             raise InputError(f"{where} holds NaN or infinity, or a number too large to use, in {name!r}.")
         return inputs
 
@@ -126,7 +133,7 @@ class Policy:
                 self._memory = np.zeros(shape, np.float32)
             elif self._memory.shape != shape:
                 raise InputError("This policy has memory, so call reset() before giving it a batch of another size.")
-        if inputs.ndim == 1:
+        if inputs.ndim == 1 and not self.spec.screen:
             outputs, self._memory = self._row_network.step(inputs, self._memory)
         else:
             outputs, self._memory = network.step(self.weights.parameters, inputs, self._memory)
@@ -159,7 +166,8 @@ class Policy:
         return mask.astype(bool)
 
     def __repr__(self) -> str:
-        return f"Policy(features: {abridge(self.spec.feature_names)}; actions: {abridge(self.spec.actions)})"
+        observed = self.spec.screen or f"features: {abridge(self.spec.feature_names)}"
+        return f"Policy({observed}; actions: {abridge(self.spec.actions)})"
 
 
 def _own_mask(observation: Any) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 
 from outgrow.core.spec import Spec
 from outgrow.networks.network import Network, Parameters
+from outgrow.networks.scaler import Scaler
 from outgrow.policy.actors import NetworkActor, Weights
 from outgrow.policy.legality import legality_network
 
@@ -23,19 +24,19 @@ def check_parts(
     _require(isinstance(actor.samples, bool), "way of choosing")
     _require(value_scale is None or (_all_of([value_scale], int, float) and math.isfinite(value_scale)), "value scale")
     _check_arrays(weights.parameters, actor.network.shapes, "weights")
-    scaler = weights.scaler
-    _check_arrays(
-        {"shift": scaler.shift, "scale": scaler.scale},
-        dict.fromkeys(("shift", "scale"), (len(spec.features),)),
-        "scaling",
-    )
-    numeric = [feature.categories is None for feature in spec.features]
-    _require(
-        (scaler.scale > 0).all() and scaler.numeric.dtype == bool and scaler.numeric.tolist() == numeric, "scaling"
-    )
+    _check_scaler(weights.scaler, spec)
     if legality is not None:
         _require(not spec.continuous, "mask")
         _check_arrays(legality, legality_network(spec).shapes, "mask")
+
+
+def _check_scaler(scaler: Scaler, spec: Spec) -> None:
+    shapes = {"shift": (spec.width,), "scale": (len(spec.features),)}
+    _check_arrays({"shift": scaler.shift, "scale": scaler.scale}, shapes, "scaling")
+    _require((scaler.scale > 0).all() and (scaler.numeric is None) == bool(spec.screen), "scaling")
+    if scaler.numeric is not None:
+        numeric = [feature.categories is None for feature in spec.features]
+        _require(scaler.numeric.dtype == bool and scaler.numeric.tolist() == numeric, "scaling")
 
 
 def _check_spec(spec: Spec) -> None:
@@ -49,7 +50,8 @@ def _check_spec(spec: Spec) -> None:
         )
     for part in spec.parts:
         _require(_all_of(part.shape, int) and len(part.shape) <= 64, "nesting")
-    _require(not spec.parts or sum(math.prod(part.shape) for part in spec.parts) == len(spec.features), "nesting")
+    _require(not spec.parts or sum(math.prod(part.shape) for part in spec.parts) == spec.width, "nesting")
+    _require(not spec.screen or spec == spec.showing(spec.screen), "image")
 
 
 def _check_network(network: Network, spec: Spec) -> None:

@@ -195,6 +195,22 @@ def broadcast_to(array: Traced, shape: Sequence[Any]) -> Traced:
     return expanded
 
 
+def convolve_images(x: Traced, kernel: Traced, stride: int) -> Traced:
+    """As `networks.kernels.plain_convolve`, for a constant kernel."""
+    planes, size, _, channels, filters = kernel.example.shape
+    height, width = x.example.shape[2:4]
+    if height == width == size == 1:
+        return (x.reshape(-1, channels) @ asarray(kernel.example[0, 0, 0])).reshape(-1, 1, 1, filters)
+    x = _transposed(x, 0, 1, 4, 2, 3).reshape(-1, planes * channels, height, width)
+    weights = asarray(kernel.example.transpose(4, 0, 3, 1, 2).reshape(filters, -1, size, size))
+    example = np.zeros((1, filters, (height - size) // stride + 1, (width - size) // stride + 1), x.dtype)
+    return _transposed(Traced("Conv", [x, weights], example, strides=[stride, stride]), 0, 2, 3, 1)
+
+
+def _transposed(array: Traced, *axes: int) -> Traced:
+    return Traced("Transpose", [array], array.example.transpose(axes), perm=axes)
+
+
 def searchsorted(ordered: Traced, values: Traced) -> Traced:
     """An unrolled binary search. Comparing with every entry would need memory for the batch times their number."""
     count = len(ordered.example)

@@ -62,7 +62,7 @@ def _exported_model(session: Any, env: Spec, own: Spec) -> Model:
     inputs, outputs = ([one.name for one in side] for side in (session.get_inputs(), session.get_outputs()))
 
     def model(rows: Array, legal: Array | None, memory: Array) -> Answer:
-        given = {FEATURES: bridge(rows), MEMORY: memory}
+        given = {FEATURES: bridge(rows).astype(np.float32), MEMORY: memory}
         if LEGAL in inputs:
             known = np.ones((len(rows), len(own.actions)), bool) if legal is None else legal[:, bridge.source_actions]
             given[LEGAL] = known | ~known.any(-1, keepdims=True)

@@ -24,7 +24,10 @@ class PolicyTeacher:
     def __init__(self, name: str, policy: Policy, env: Spec) -> None:
         player = dataclasses.replace(policy, actor=dataclasses.replace(policy.actor, notes_outputs=True)).player(env)
         self._actor, self._weights = player.actor, _converted(player.weights, np)
-        arrays = [*self._weights.scaler, *(array for _, array in sorted(self._weights.parameters.items()))]
+        arrays = [
+            *(one for one in self._weights.scaler if one is not None),
+            *(array for _, array in sorted(self._weights.parameters.items())),
+        ]
         if not all(np.isfinite(array).all() for array in arrays):
             raise TeacherError(f"The teacher {name} has weights that are not finite.")
         self.name, self.fingerprint = name, digest(arrays)
@@ -44,4 +47,4 @@ class PolicyTeacher:
 
 def _converted(weights: Weights, xp: Any) -> Weights:
     parameters = {name: xp.array(array) for name, array in weights.parameters.items()}
-    return Weights(Scaler(*map(xp.array, weights.scaler)), parameters)
+    return Weights(Scaler(*(one if one is None else xp.array(one) for one in weights.scaler)), parameters)

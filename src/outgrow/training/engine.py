@@ -134,11 +134,11 @@ class Engine:
 
 def _on_device(tree: Tree) -> Tree:
     """A copy that shares no memory with anything, and so can be donated."""
-    return jax.device_put(jax.tree.map(np.array, tree))
+    return jax.device_put(jax.tree.map(np.asarray, tree), may_alias=False)
 
 
 def _named_leaves(tree: Tree) -> dict[str, Array]:
-    return {_name(path): np.array(leaf) for path, leaf in jax.tree.leaves_with_path(tree)}
+    return {_name(path): np.asarray(leaf) for path, leaf in jax.tree.leaves_with_path(tree)}
 
 
 def _filled(template: Tree, leaves: dict[str, Array]) -> Tree:

@@ -20,7 +20,9 @@ from outgrow.policy.policy import POLICY_FILE, Policy
 if TYPE_CHECKING:
     from outgrow.training.course import Course
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+ADDED_IN_2 = ("precision", "life_loss")
+"""Settings that change nothing without images."""
 CHECKPOINT_SECONDS = 5.0
 _LOCK = ".lock"
 
@@ -110,6 +112,13 @@ class RunFolder:
     def settings(self) -> dict[str, Any]:
         return self._read_json(self._settings_file)
 
+    def predates_images(self) -> bool:
+        """Whether it holds a run of format version 1. That took any pixels as features, and must go on so."""
+        try:
+            return bool(json.loads(self._settings_file.read_bytes())["outgrow_format"] == 1)
+        except (OSError, ValueError, KeyError, TypeError):
+            return False
+
     def result(self) -> dict[str, Any] | None:
         """None until the run has finished."""
         return self._read_json(self._result_file) if self._result_file.exists() else None
@@ -127,7 +136,7 @@ class RunFolder:
         changes = [
             f"{name} differs" if name.endswith("fingerprint") else f"{name} was {found.get(name)}, and is now {value}"
             for name, value in _flat(wanted).items()
-            if found.get(name) != value
+            if found.get(name, value if name in ADDED_IN_2 else None) != value
         ]
         if changes:
             raise InputError(
