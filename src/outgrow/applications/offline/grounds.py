@@ -46,6 +46,10 @@ class Grounds:
     def of(cls, log: Log, seed: int, tick: Tick, *, may_count: bool = True) -> Grounds:
         log = with_true_ends(log)
         horizon, confounded = Horizon.of(log), is_confounded(log)
+        if log.spec.screen:
+            from outgrow.applications.offline.by_images import ByImages
+
+            return cls(log, horizon, ByImages(log, horizon, seed, tick), confounded)
         if may_count and (counting := ByCounts.of(log, horizon, seed)):
             return cls(log, horizon, counting, confounded)
         from outgrow.applications.offline.by_networks import ByNetworks  # Counting needs no JAX.

@@ -8,6 +8,7 @@ import numpy as np
 
 from outgrow.core.spec import Spec, abridge
 from outgrow.core.types import Player
+from outgrow.data.images import observations_of
 from outgrow.data.log import Log
 from outgrow.evaluation.offline.answers import answers
 
@@ -22,7 +23,7 @@ NOTABLE_CHANGE = 0.25
 def differences(student: Player, habit: Player, log: Log) -> list[str]:
     """`habit` is the greedy clone, which leaves the teacher's exploration out."""
     rows = np.random.default_rng(0).permutation(log.steps)[:ROWS]
-    states, legal = log.observations[rows], None if log.legal is None else log.legal[rows]
+    states, legal = observations_of(log)[rows], None if log.legal is None else log.legal[rows]
     own, usual = (answers(player, log.spec, states, legal) for player in (student, habit))
     changes = dict(_changes(log, own, usual))
     if not changes:
@@ -31,7 +32,8 @@ def differences(student: Player, habit: Player, log: Log) -> list[str]:
     sentences = [f"The student departs from the teacher's usual action on {_percent(share)} of the logged steps."]
     for change in sorted(changes, key=lambda change: -changes[change].sum())[:MOST_SENTENCES]:
         if changes[change].mean() >= LEAST_SHARE:
-            conditions, covered = _situation(log.spec, states, changes[change])
+            everywhere: tuple[list[str], np.ndarray] = [], np.ones(len(rows), bool)
+            conditions, covered = everywhere if log.spec.screen else _situation(log.spec, states, changes[change])
             place = (
                 f"Where {' and '.join(conditions)} ({_percent(covered.mean())} of the steps)"
                 if conditions

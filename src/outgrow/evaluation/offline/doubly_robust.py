@@ -14,6 +14,7 @@ import numpy as np
 from outgrow.core.randomness import generator
 from outgrow.core.types import Player
 from outgrow.data.episode_sets import Sequel
+from outgrow.data.images import observations_of
 from outgrow.data.log import Ending, Log
 from outgrow.evaluation.offline.answers import chances
 from outgrow.evaluation.offline.judge import Reading, resample_weights
@@ -37,7 +38,7 @@ class DoublyRobustJudge:
         log = self.log
         if log.probabilities is None or player.actor.memory_size:
             return None
-        ratios = chances(player, log.spec, log.observations, log.legal)[np.arange(log.steps), log.actions]
+        ratios = chances(player, log.spec, observations_of(log), log.legal)[np.arange(log.steps), log.actions]
         ratios = np.minimum(ratios / log.probabilities.astype(np.float64), 1e6)
         with np.errstate(over="ignore", invalid="ignore"):
             weights = np.multiply.reduceat(ratios, log.first_rows)[log.endings != Ending.UNFINISHED]

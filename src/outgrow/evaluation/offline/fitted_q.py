@@ -9,11 +9,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from outgrow.core.types import Player
 from outgrow.data.episode_sets import Sequel, limited
+from outgrow.data.images import observations_of
 from outgrow.data.log import Log
 from outgrow.data.nearness import coordinates
 from outgrow.evaluation.offline.answers import answers, chances
@@ -38,12 +40,12 @@ class FittedQJudge:
     log: Log
     horizon: Horizon
     name = "fitted Q"
-    can_vouch = False
+    can_vouch: ClassVar[bool] = False
     bias = 0.5
 
     @classmethod
     def of(cls, log: Log, horizon: Horizon) -> FittedQJudge:
-        return cls(limited(log, max(MOST_STEPS, 2 * FOLDS * horizon.counted)), horizon)
+        return cls(judged_part(log, horizon), horizon)
 
     def read(self, player: Player) -> Reading | None:
         """The spread is a jackknife's: it comes from leaving out each fold of episodes in turn."""
@@ -92,7 +94,7 @@ class FittedQJudge:
         log = self.log
         if log.spec.continuous:
             return self._features(self._terms(answers(player, log.spec, log.observations, None)))
-        return self._features(chances(player, log.spec, log.observations, log.legal))
+        return self._features(chances(player, log.spec, observations_of(log), log.legal))
 
     def _terms(self, actions: np.ndarray) -> np.ndarray:
         """One-hot, or each entry of a continuous action and its square."""
@@ -131,6 +133,10 @@ class FittedQJudge:
     @cached_property
     def _fold(self) -> np.ndarray:
         return self._sequel.episode % FOLDS
+
+
+def judged_part(log: Log, horizon: Horizon) -> Log:
+    return limited(log, max(MOST_STEPS, 2 * FOLDS * horizon.counted))
 
 
 def _powers(matrix: np.ndarray, vector: np.ndarray, count: int) -> np.ndarray:
