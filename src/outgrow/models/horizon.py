@@ -59,8 +59,11 @@ def with_true_ends(log: Log) -> Log:
     if log.steps == log.episodes:
         return replace(log, endings=np.where(log.endings == Ending.TRUNCATED, Ending.TERMINATED, log.endings))
     together = _stop_together(log)
-    if not together.any() or log.spec.screen:
+    if not together.any():
         return log
+    cut = replace(log, endings=np.where(together, Ending.TRUNCATED, log.endings).astype(np.int8))
+    if log.spec.screen:  # No single pixel is a clock, but a last step that pays unlike the others is a true end.
+        return log if _settles(cut) else cut
     ending, going_on = log.observations[log.last_rows[together]], log.observations[Sequel.of(log).goes_on]
     looks_alike = [
         np.isin(others, last) if feature.categories else (others >= last.min()) & (others <= last.max())
@@ -70,9 +73,7 @@ def with_true_ends(log: Log) -> Log:
     # A few ends can be set apart by chance, so it takes more to overrule a time limit than to keep an end.
     if together.sum() >= FEWEST_FOR_A_CLOCK and np.mean(looks_alike, axis=1).min() < rarely:
         return replace(log, endings=np.where(together, Ending.TERMINATED, log.endings).astype(np.int8))
-    if np.logical_and.reduce(looks_alike).mean() < rarely:
-        return log
-    return replace(log, endings=np.where(together, Ending.TRUNCATED, log.endings).astype(np.int8))
+    return log if np.logical_and.reduce(looks_alike).mean() < rarely else cut
 
 
 def _settles(log: Log) -> bool:
