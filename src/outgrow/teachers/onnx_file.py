@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,15 @@ import numpy as np
 
 from outgrow.core.bridge import check_fit
 from outgrow.core.errors import InputError, missing_extra
+from outgrow.core.screen import Screen
 from outgrow.core.spec import Spec
 from outgrow.core.types import Array, Env
 from outgrow.policy.exported import ACTION, FEATURES, LEGAL, MEMORY, NEXT_MEMORY, PROBABILITIES, feeder, spec_in
 from outgrow.teachers.batched import Answer, BatchTeacher, Model
-from outgrow.teachers.observations import raw_features
+from outgrow.teachers.observations import raw_features, shaped_images
+
+_TYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}
+_TYPES |= {f"tensor({name})": name for name in ("float16", "uint8", "int32", "int64", "bool")}
 
 
 def onnx_teacher(path: Path, env: Env) -> BatchTeacher:
@@ -45,7 +50,8 @@ def _foreign_model(session: Any, spec: Spec, path: Path) -> Model:
     inputs, output = session.get_inputs(), session.get_outputs()[0]
     if len(inputs) != 1:
         raise InputError(f"{path} has {len(inputs)} inputs, but a teacher gets one: the matrix of features.")
-    decode, one_at_a_time = raw_features(spec), inputs[0].shape[:1] == [1]
+    decode = _declared_images(inputs[0], spec.screen, path) if spec.screen else raw_features(spec)
+    one_at_a_time = inputs[0].shape[:1] == [1]
 
     def model(rows: Array, legal: Array | None, memory: Array) -> Answer:
         batches = decode(rows)[:, None] if one_at_a_time else [decode(rows)]
@@ -54,6 +60,14 @@ def _foreign_model(session: Any, spec: Spec, path: Path) -> Model:
         return Answer(scores=said) if not spec.continuous and said.size > len(rows) else Answer(said)
 
     return model
+
+
+def _declared_images(declared: Any, screen: Screen, path: Path) -> Callable[[Array], Array]:
+    if declared.type not in _TYPES:
+        raise InputError(f"{path} takes a {declared.type}, which cannot hold pixels. Give it float32 or uint8.")
+    wanted = [size if isinstance(size, int) else None for size in declared.shape[1:]]
+    shaped = shaped_images(screen, wanted or [None], path)
+    return lambda rows: shaped(rows).astype(_TYPES[declared.type], order="C")
 
 
 def _exported_model(session: Any, env: Spec, own: Spec) -> Model:

@@ -71,7 +71,9 @@ class Referee:
     def error(self, cause: str | Exception, lanes: Lanes, lane: int) -> TeacherError:
         if isinstance(cause, Exception):
             cause = f"raised {type(cause).__name__}: {cause}"
-        where = f"On the observation {quote(lanes.raw_observation(lane))}" if on_host(lanes) else "While being compiled"
+        where = "While being compiled"
+        if on_host(lanes):
+            where = "On an image" if self.spec.screen else f"On the observation {quote(lanes.raw_observation(lane))}"
         return TeacherError(f"{where}, the teacher {self.name} {cause.rstrip('.')}.")
 
     def _fault(self, wrong: Array, lanes: Lanes, cause: Callable[[int], str]) -> Array:

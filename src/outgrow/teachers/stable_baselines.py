@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import pickle
 import re
 import zipfile
@@ -17,7 +18,8 @@ from outgrow.core.errors import InputError
 from outgrow.core.spec import Spec
 from outgrow.core.types import Array, Env
 from outgrow.teachers.batched import Answer, BatchTeacher, digest
-from outgrow.teachers.observations import raw_observations
+from outgrow.teachers.nature_cnn import NatureCnn
+from outgrow.teachers.observations import raw_observations, shaped_images
 from outgrow.teachers.torch_weights import read_member, read_weights
 
 Layer = tuple[np.ndarray, np.ndarray]
@@ -36,6 +38,8 @@ _FAMILIES = {
     "common": (r"mlp_extractor\.(shared|policy)_net\.\d+|action_net", "Tanh"),
 }
 _LIVE = "Load it with Stable-Baselines3, and pass the model or a function of your own."
+_NOT_PLAIN = f"is not a plain MlpPolicy or CnnPolicy of DQN, PPO, A2C, SAC or TD3. {_LIVE}"
+_NATURE = "<class 'stable_baselines3.common.torch_layers.NatureCNN'>"
 _NORMALISE = "Pass a function that normalises them and then asks the model."
 
 
@@ -44,11 +48,13 @@ def zip_teacher(path: Path, env: Env) -> BatchTeacher:
     family, layers, activation = _network(path, data, weights)
     spec = env.spec
     _check_inputs(path, data, family)
-    _check_fit(path, data, layers, spec)
+    prepare, shape = _preparation(path, data, spec)
+    cnn = _extractor(path, data, weights, shape)
+    _check_fit(path, data, layers, spec, cnn.outputs if cnn else math.prod(shape))
     bounds = np.array(spec.bounds or [(0, 0)], np.float32).T
 
     def model(rows: Array, legal: Array | None, memory: Array) -> Answer:
-        xp, x = rows.__array_namespace__(), _one_hot(rows, spec)
+        xp, x = rows.__array_namespace__(), cnn(prepare(rows)) if cnn else prepare(rows)
         for weight, bias in layers[:-1]:
             x = activation(xp, x @ weight + bias)
         x = x @ layers[-1][0] + layers[-1][1]
@@ -57,7 +63,7 @@ def zip_teacher(path: Path, env: Env) -> BatchTeacher:
         is_squashed = family != "common" or data.get("policy_kwargs", {}).get("squash_output")
         return Answer(bounds[0] + (xp.tanh(x) + 1) / 2 * (bounds[1] - bounds[0]) if is_squashed else x)
 
-    fingerprint = digest(array for layer in layers for array in layer)
+    fingerprint = digest([*(array for layer in layers for array in layer), *(cnn.parameters.values() if cnn else ())])
     return BatchTeacher(str(path), fingerprint, spec, model, traceable=True, has_values=family == "dqn")
 
 
@@ -104,9 +110,8 @@ def _network(
     module = str(data.get("policy_class", {}).get("__module__"))
     family = module.removeprefix("stable_baselines3.").removesuffix(".policies")
     options = data.get("policy_kwargs", {})
-    has_extractor = "features_extractor_class" in options or any("features_extractor" in name for name in weights)
-    if family not in _FAMILIES or has_extractor or (family == "sac" and data.get("use_sde")):
-        raise InputError(f"{path} is not a plain MlpPolicy of DQN, PPO, A2C, SAC or TD3. {_LIVE}")
+    if family not in _FAMILIES or (family == "sac" and data.get("use_sde")):
+        raise InputError(f"{path} {_NOT_PLAIN}")
     pattern, default = _FAMILIES[family]
     activation = (
         str(options.get("activation_fn", default)).strip("'>").removeprefix("<class 'torch.nn.modules.activation.")
@@ -124,13 +129,37 @@ def _check_inputs(path: Path, data: dict[str, Any], family: str) -> None:
     # PPO and A2C keep an original observation only when VecNormalize has changed it.
     if family == "common" and data.get("_last_original_obs") is not None:
         raise InputError(f"{path} was trained under VecNormalize, so it expects normalised observations. {_NORMALISE}")
+
+
+def _preparation(path: Path, data: dict[str, Any], spec: Spec) -> tuple[Callable[[Array], Array], tuple[int, ...]]:
+    """What Stable-Baselines3 does to rows before its network sees them, and the shape that they then stand for."""
     space = data.get("observation_space", {})
-    if space.get("dtype") == "uint8" and len(_numbers(space.get("_shape", space.get("shape")))) == 3:
-        raise InputError(f"{path} takes images, which Stable-Baselines3 rescales and reorders. {_LIVE}")
+    shape = tuple(map(int, _numbers(space.get("_shape", space.get("shape")))))
+    is_picture = space.get("dtype") == "uint8" and len(shape) == 3
+    if spec.screen is None:
+        if is_picture:
+            raise InputError(f"{path} takes images, but the environment gives features. {_LIVE}")
+        return lambda rows: _one_hot(rows, spec), (sum(len(feature.categories or [0]) for feature in spec.features),)
+    shaped = shaped_images(spec.screen, shape or [None], path)
+    limits = [set(_numbers(space.get(side))) for side in ("low", "high")]
+    is_scaled = is_picture and limits == [{0}, {255}] and data.get("policy_kwargs", {}).get("normalize_images", True)
+    scale = np.float32(255 if is_scaled else 1)
+    return lambda rows: shaped(rows).reshape(len(rows), -1) / scale, shape or spec.screen.shape
 
 
-def _check_fit(path: Path, data: dict[str, Any], layers: list[Layer], spec: Spec) -> None:
-    inputs = sum(len(feature.categories or [0]) for feature in spec.features)
+def _extractor(
+    path: Path, data: dict[str, Any], weights: dict[str, np.ndarray], shape: tuple[int, ...]
+) -> NatureCnn | None:
+    """None for an MlpPolicy, whose extractor only flattens."""
+    named = data.get("policy_kwargs", {}).get("features_extractor_class")
+    if named is None and not any("features_extractor" in name for name in weights):
+        return None
+    if named not in (None, _NATURE) or (cnn := NatureCnn.among(weights, shape)) is None:
+        raise InputError(f"{path} {_NOT_PLAIN}")
+    return cnn
+
+
+def _check_fit(path: Path, data: dict[str, Any], layers: list[Layer], spec: Spec, inputs: int) -> None:
     was_continuous = "Box" in str(data.get("action_space", {}).get(":type:"))
     found, wanted = (
         (len(layers[0][0]), len(layers[-1][1]), was_continuous),
