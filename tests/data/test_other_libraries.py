@@ -113,8 +113,7 @@ def test_images_load_and_the_lossy_ones_say_so(tmp_path, storage, shape, jpeg, l
     log = read_log(
         write_with_minari(tmp_path, storage, spaces.Box(0, 255, shape, np.uint8), recorded, jpeg_encoding=jpeg)
     )
-    seen = np.vstack([log.observations, log.final_observations])
-    np.testing.assert_allclose(seen.reshape(images.shape), images, atol=2 * lossy)
+    np.testing.assert_allclose(log.observed(np.arange(2)).reshape(2, *shape), images[:2], atol=2 * lossy)
     assert ("JPEG" in " ".join(log.notes)) == lossy
 
 

@@ -50,6 +50,8 @@ def collect(
         if Path(out).exists():
             raise InputError(f"{out} exists already. Remove it, or choose another name.")
     opened = open_env(env, EnvOptions(**options))
+    if out is not None:
+        check_log_path(out, minari, opened.spec)
     actor = Exploring(open_teacher(teacher, opened), RandomActor(distribution_of(opened.spec)))
     with progress_display(progress) as show:
         log = record(

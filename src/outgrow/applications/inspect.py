@@ -9,8 +9,10 @@ import numpy as np
 
 from outgrow.applications.sources import READ_OPTIONS
 from outgrow.core.read_options import ReadOptions
+from outgrow.core.screen import Screen
 from outgrow.core.settings import check_choice
 from outgrow.core.spec import Label, abridge
+from outgrow.data.images import describe
 from outgrow.data.log import Ending, Log
 from outgrow.data.reader import read_with_roles
 from outgrow.evaluation.offline.obstacles import obstacles
@@ -42,6 +44,8 @@ class Summary:
     """The lowest and highest logged value of each entry of a continuous action."""
     obstacles: list[str] = field(default_factory=list)
     """Why the log alone is not enough to improve on the teacher."""
+    image: Screen | None = None
+    """The observation's shape and stacking, if it is an image."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -55,7 +59,7 @@ class Summary:
             f"episodes  {self.episodes:,}: {endings}",
             f"length    mean {figure(self.steps / self.episodes)}, from {shortest:,} to {longest:,}",
             f"return    {self._returns()}",
-            f"features  {abridge(features, 40)}",
+            f"features  {describe(self.image) if self.image else abridge(features, 40)}",
             f"actions   {abridge(self._coverage(), 40)}",
             f"improve   {self._prospect()}",
         ]
@@ -86,11 +90,11 @@ class Summary:
         ]
 
 
-def inspect(log: Any, **read_options: Any) -> Summary:
+def inspect(log: Any, *, images: bool = True, **read_options: Any) -> Summary:
     """Read a log as every other call would, and summarise it."""
     for name in read_options:
         check_choice("option", name, READ_OPTIONS)
-    reading = read_with_roles(log, ReadOptions(**read_options))
+    reading = read_with_roles(log, ReadOptions(**read_options), images)
     read, spec = reading.log, reading.log.spec
     returns = read.finished_returns if len(read.finished_returns) else read.returns
     return Summary(
@@ -110,6 +114,7 @@ def inspect(log: Any, **read_options: Any) -> Summary:
         action_episodes=None if spec.continuous else _episodes_with_each_action(read),
         action_ranges=[(float(one.min()), float(one.max())) for one in read.actions.T] if spec.continuous else None,
         obstacles=obstacles(read),
+        image=spec.screen,
     )
 
 

@@ -16,7 +16,6 @@ from outgrow.core.spec import Spec
 from outgrow.core.storage import PathLike
 from outgrow.core.types import Env, Teacher
 from outgrow.data.alignment import align
-from outgrow.data.images import pixel_by_pixel
 from outgrow.data.log import Log
 from outgrow.data.reader import read_log
 from outgrow.training.run_folder import RunFolder
@@ -69,8 +68,7 @@ def open_sources(log: Any, env: Any, teacher: Any, options: Mapping[str, Any], o
     env_options = EnvOptions(**{name: options[name] for name in options if name in ENV_OPTIONS})
     if read_options and log is None:
         raise InputError(f"{next(iter(read_options))} says how to read a log, and there is none.")
-    read = None if log is None else read_log(log, **read_options)
-    read = read if read is None or env_options.images else pixel_by_pixel(read)
+    read = None if log is None else read_log(log, images=env_options.images, **read_options)
     log_name = Path(log).name if isinstance(log, str | os.PathLike) else None
     if env is None:
         env_options.naming("a log alone")

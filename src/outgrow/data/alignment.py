@@ -9,7 +9,7 @@ import numpy as np
 from outgrow.core.bridge import Bridge, check_fit
 from outgrow.core.errors import InputError
 from outgrow.core.spec import UNSEEN, Feature, Spec, abridge
-from outgrow.data.images import as_images, pixel_by_pixel
+from outgrow.data.images import as_images, pixel_by_pixel, shares_frames
 from outgrow.data.log import Log
 
 
@@ -19,10 +19,12 @@ def align(log: Log, env: Spec) -> Log:
         amounts = np.array(log.spec.actions, np.float32)[log.actions, None]
         spec = replace(log.spec, actions=("action",), bounds=((-np.inf, np.inf),))
         log = replace(log, spec=spec, actions=amounts, probabilities=None)
+    if log.spec.screen and env.screen and shares_frames(log.spec.screen, env.screen):
+        log = as_images(log, env.screen)
     try:
         check_fit(log.spec, env, "The log")
     except InputError as error:
-        if len(log.spec.features) != len(env.features):
+        if not log.spec.screen and log.spec.width != env.width:
             error.add_note("`outgrow inspect` shows each column's role, and --features chooses the features.")
         raise
     aligned = _with_env_images(log, env) if env.screen else _with_env_features(pixel_by_pixel(log), env)

@@ -10,9 +10,10 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from outgrow.core.errors import InputError
+from outgrow.core.screen import MOST_PIXELS, Screen
 from outgrow.core.spec import UNSEEN, Spec
 from outgrow.core.storage import PathLike, load_tree, save_tree
-from outgrow.data.limits import LARGEST_NUMBER
+from outgrow.data.limits import LARGEST_NUMBER, check_limit
 from outgrow.data.log import Ending, Log
 
 ARCHIVE_ENDING = ".safetensors"
@@ -73,6 +74,8 @@ def check_log(log: Log) -> None:
         array = np.asarray(getattr(log, name))
         if (array.dtype.kind, array.shape) != (kind, shape):
             raise InputError(f"The log's {name} have the wrong type or shape: {array.dtype} {array.shape}.")
+    if screen:
+        _check_screen(log, screen)
     if not log.steps or log.lengths.sum() != log.steps:
         raise InputError(f"The log has {log.steps:,} steps, and its episodes have {log.lengths.sum():,}.")
     _check_range("length", log.lengths, 1, log.steps, "episode")
@@ -94,6 +97,13 @@ def check_log(log: Log) -> None:
         _check_range("legal", log.legal[np.arange(log.steps), log.actions], True, True)
     if log.probabilities is not None:
         _check_range("probability", log.probabilities, float(np.finfo(np.float32).smallest_subnormal), 1)
+
+
+def _check_screen(log: Log, screen: Screen) -> None:
+    check_limit("Each image", screen.size, MOST_PIXELS, "pixels")
+    is_alone = len(log.spec.features) == 1 and [part.shape for part in log.spec.parts] == [screen.shape]
+    if not (is_alone and Screen.fitting(screen.shape, log.observations.dtype, stack=screen.stack)):
+        raise InputError(f"The log's {screen} are too small, not bytes, or not its whole observation.")
 
 
 def _check_range(name: str, values: np.ndarray, low: float, high: float, unit: str = "row") -> None:

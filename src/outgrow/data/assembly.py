@@ -24,6 +24,7 @@ from outgrow.data.features import read_feature, side_by_side
 from outgrow.data.fetching import Wants, fetch
 from outgrow.data.formats.parquet import TABLE_VERSION
 from outgrow.data.hindsight import find_hindsight
+from outgrow.data.image_columns import as_vectors, attach_images, find_images, notes_on_pixels, screen_of
 from outgrow.data.log import Log
 from outgrow.data.probabilities import read_probabilities
 from outgrow.data.rewards import read_rewards
@@ -48,18 +49,15 @@ class _Choices(NamedTuple):
     chances: np.ndarray | None = None
 
 
-def assemble(table: Table, told: ReadOptions) -> Reading:
+def assemble(table: Table, told: ReadOptions, *, images: bool) -> Reading:
     _check_format(table)
     told = told.with_lists_split(table.names)
     features = table.features if told.features is None else told.features
     options = replace(told, features=features, categorical=[*told.categorical, *table.categorical])
     if table.first_action is not None:
         options = replace(options, mask_column="action_mask")
-    table, options = unpack_vectors(table, options)
-    layout = find_layout(table.names, options, plain=table.features is not None)
-    if (name := find_episode_ids(table, layout, options)) is not None:
-        options = replace(options, episode_column=name)
-        layout = find_layout(table.names, options, plain=False)
+    table, options, layout = _lay_out_images(table, options) if images else _lay_out(as_vectors(table), options)
+    screen = screen_of(table, layout.features[0])
     if options.state_after_action and layout.next_features:
         raise InputError("The log has next-state columns, so its states cannot come after their actions.")
     ending = None if options.ends_when is None else Condition.parse(options.ends_when, table.names)
@@ -74,7 +72,8 @@ def assemble(table: Table, told: ReadOptions) -> Reading:
     choices = _read_choices(table, layout, columns, episodes, options, notes)
     if episodes.dropped_rows:
         notes.append(f"{episodes.dropped_rows:,} rows ran on past their episode's end, and were dropped.")
-    final_notes = _final_state_notes(table, layout, episodes, columns[layout.actions[0]], options)
+    final_notes = [] if screen else _final_state_notes(table, layout, episodes, columns[layout.actions[0]], options)
+    locate = columns[layout.actions[0]].locate
 
     # Columns are let go as soon as they are read, which keeps the peak of memory down.
     columns = {index: columns[index] for index in (*layout.features, *layout.next_features)}
@@ -101,8 +100,30 @@ def assemble(table: Table, told: ReadOptions) -> Reading:
         probabilities=choices.chances,
         rewarded="reward" in layout.roles or options.step_reward is not None,
     )
+    if screen:
+        log = attach_images(log, table, layout, episodes, locate)
+        roles[table.names[layout.features[0]]] = "image"
     is_recast = told.features is not None or told.categorical or told.action_column
     return Reading(table.restore(log) if table.restore and not is_recast else log, roles)
+
+
+def _lay_out_images(table: Table, options: ReadOptions) -> tuple[Table, ReadOptions, Layout]:
+    """An image stays whole if it is the only feature."""
+    if whole := find_images(table, options):
+        laid, restated, layout = _lay_out(as_vectors(table, but=whole), options)
+        states = {laid.names[index] for index in (*layout.features, *layout.next_features)}
+        if len(layout.features) == 1 and states <= whole:
+            return laid, restated, layout
+    return _lay_out(as_vectors(replace(table, notes=[*table.notes, *notes_on_pixels(table, options)])), options)
+
+
+def _lay_out(table: Table, options: ReadOptions) -> tuple[Table, ReadOptions, Layout]:
+    table, options = unpack_vectors(table, options)
+    layout = find_layout(table.names, options, plain=table.features is not None)
+    if (name := find_episode_ids(table, layout, options)) is not None:
+        options = replace(options, episode_column=name)
+        layout = find_layout(table.names, options, plain=False)
+    return table, options, layout
 
 
 def _check_format(table: Table) -> None:

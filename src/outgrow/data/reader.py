@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from outgrow.core.errors import InputError
 from outgrow.core.read_options import ReadOptions
+from outgrow.core.settings import checked
 from outgrow.data.archive import ARCHIVE_ENDING, is_archive, load_archive
 from outgrow.data.assembly import Reading, assemble
 from outgrow.data.formats.folders import format_of, holds_log
+from outgrow.data.images import pixel_by_pixel
 from outgrow.data.log import Log
 from outgrow.data.sources import is_in_memory, open_table
 
@@ -28,17 +31,29 @@ def is_log(source: object) -> bool:
 
 
 def read_log(
-    source: Any, *, categorical: Sequence[str] = (), features: Sequence[str] | None = None, **options: Any
+    source: Any,
+    *,
+    categorical: Sequence[str] = (),
+    features: Sequence[str] | None = None,
+    images: bool = True,
+    **options: Any,
 ) -> Log:
     """Read a log from a file, a folder, a pandas or Polars frame, a dict of arrays, a list of dicts or an array.
 
     The keywords are the fields of `ReadOptions`. A `Log` is returned as it is. Whatever cannot be read with
     certainty raises `InputError`, and whatever was inferred or left out is in the result's `notes`.
+    With `images=False`, each pixel of an image is a feature.
     """
-    return read_with_roles(source, ReadOptions(categorical=categorical, features=features, **options)).log
+    return read_with_roles(source, ReadOptions(categorical=categorical, features=features, **options), images).log
 
 
-def read_with_roles(source: Any, options: ReadOptions) -> Reading:
+def read_with_roles(source: Any, options: ReadOptions, images: bool = True) -> Reading:
+    reading = _read(source, options, checked("images", images, bool))
+    # What Outgrow wrote comes back as it was, which may be as images.
+    return reading if images else replace(reading, log=pixel_by_pixel(reading.log))
+
+
+def _read(source: Any, options: ReadOptions, images: bool) -> Reading:
     if isinstance(source, Log):
         return Reading(source, {})
     if isinstance(source, str | os.PathLike):
@@ -57,7 +72,7 @@ def read_with_roles(source: Any, options: ReadOptions) -> Reading:
             f"not a {type(source).__name__}."
         )
     with open_table(source, options) as table:
-        return assemble(table, options)
+        return assemble(table, options, images=images)
 
 
 def _expand(path: str | os.PathLike[str]) -> Path:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, Literal
@@ -91,6 +91,8 @@ class Field:
     cells: str | np.ndarray
     """SQL, or numbers that are in memory already. Vectors have a second axis."""
     kind: Literal["text", "number", "vector"] = "text"
+    images: list[np.ndarray] = field(default_factory=list)
+    """Arrays in the shape of images, one after another. `cells` then only stands in for them."""
 
     @property
     def as_text(self) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from outgrow.core.errors import InputError
-from outgrow.core.spec import UNSEEN, Label
+from outgrow.core.spec import UNSEEN, Label, Spec
 from outgrow.core.storage import PathLike, atomic_write
 from outgrow.data.actions import is_one_hot, spell_masks
 from outgrow.data.archive import ARCHIVE_ENDING, check_log, save_archive
@@ -19,6 +19,7 @@ from outgrow.data.columns import entry_number, role_of
 from outgrow.data.database import identifier, literal, open_database
 from outgrow.data.formats.minari_writing import check_minari, write_minari
 from outgrow.data.formats.parquet import METADATA_KEY, TABLE_VERSION
+from outgrow.data.images import pixel_by_pixel
 from outgrow.data.limits import MOST_COLUMNS, check_limit
 from outgrow.data.log import Ending, Log
 
@@ -34,8 +35,8 @@ _SPOILED_IN_TEXT = re.compile(r"\A(\Z|[=+\-@\s])|\s\Z|[\x00-\x1f]")
 """Text that a spreadsheet would run as a formula, or that reading would trim or change."""
 
 
-def check_log_path(path: PathLike, minari: str | None = None) -> str:
-    """Refuse a path that `write_log` could not use, and return its ending."""
+def check_log_path(path: PathLike, minari: str | None = None, spec: Spec | None = None) -> str:
+    """Refuse a path that `write_log` could not use, or not for a log with this `spec`, and return its ending."""
     if minari is None and Path(path).is_dir():
         raise InputError(f"{path} is a folder. A log needs a file name, such as log.csv.")
     if not (parent := next(parent for parent in Path(path).absolute().parents if parent.exists())).is_dir():
@@ -45,6 +46,8 @@ def check_log_path(path: PathLike, minari: str | None = None) -> str:
         return ""
     for ending in LOG_ENDINGS:
         if Path(path).name.lower().endswith(ending):
+            if spec and spec.screen and ending != ARCHIVE_ENDING and _columns(spec) >= MOST_COLUMNS:
+                raise InputError(f"A table has too few columns for {spec.screen}. Save the log as {ARCHIVE_ENDING}.")
             return ending
     raise InputError(f"Cannot tell the format of {path}. End the name with one of {', '.join(LOG_ENDINGS)}.")
 
@@ -54,7 +57,7 @@ def write_log(log: Log, path: PathLike, *, minari: str | None = None) -> None:
 
     Only .safetensors keeps everything. The tables have the plain layout, which holds no final observations.
     """
-    ending = check_log_path(path, minari)
+    ending = check_log_path(path, minari, log.spec)
     check_log(log)
     if minari is not None:
         write_minari(log, Path(path), minari)
@@ -62,9 +65,14 @@ def write_log(log: Log, path: PathLike, *, minari: str | None = None) -> None:
     if ending == ARCHIVE_ENDING:
         save_archive(log, Path(path))
         return
-    text = ending in _TEXT_FORMATS
+    text, log = ending in _TEXT_FORMATS, pixel_by_pixel(log)
     _check_fits_table(log, text=text)
     _write_table(_plain_columns(log, text=text), _TEXT_FORMATS[ending] if text else _parquet_format(log), path)
+
+
+def _columns(spec: Spec) -> int:
+    """Of a table without action probabilities."""
+    return spec.width + (len(spec.actions) if spec.continuous else 1) + 5
 
 
 def _check_fits_table(log: Log, *, text: bool) -> None:
@@ -72,7 +80,7 @@ def _check_fits_table(log: Log, *, text: bool) -> None:
     names, continuous, seen = log.spec.feature_names, log.spec.continuous, set()
     if log.probabilities is not None:
         seen.add(_PROBABILITY)
-    check_limit("The log", len(names) + log.actions[0].size + 5 + len(seen), MOST_COLUMNS, "columns")
+    check_limit("The log", _columns(log.spec) + len(seen), MOST_COLUMNS, "columns")
     if text and continuous and is_one_hot(log.actions):
         raise InputError(f"In a text table, these continuous actions would look like a one-hot coding. {advice}")
     for name in names:

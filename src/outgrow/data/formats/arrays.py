@@ -13,10 +13,12 @@ import numpy as np
 
 from outgrow.core.errors import InputError
 from outgrow.core.read_options import ReadOptions
+from outgrow.core.screen import Screen
 from outgrow.core.spec import abridge
 from outgrow.data.columns import FLAG_ROLES, find_unpacked, roles_among
 from outgrow.data.database import Database
 from outgrow.data.limits import MOST_ARRAY_BYTES, MOST_CELLS, check_limit
+from outgrow.data.stacking import Pieces
 from outgrow.data.table import Field, Part, Table, name_row
 
 NamedArrays = Sequence[tuple[str, np.ndarray]]
@@ -24,9 +26,14 @@ NamedArrays = Sequence[tuple[str, np.ndarray]]
 
 def check_sizes(subject: object, arrays: Iterable[tuple[Sequence[int], np.dtype]]) -> None:
     """Refuse by shape and type, before any memory is taken. A small file can claim any size."""
-    sizes = [(math.prod(shape), dtype.itemsize) for shape, dtype in arrays]
-    check_limit(str(subject), sum(cells for cells, _ in sizes), MOST_CELLS, "cells")
-    check_limit(str(subject), sum(cells * size for cells, size in sizes), MOST_ARRAY_BYTES, "bytes of arrays")
+    sizes = [(math.prod(shape), dtype.itemsize, Screen.fitting(tuple(shape[1:]), dtype)) for shape, dtype in arrays]
+    check_limit(str(subject), sum(cells for cells, _, screen in sizes if not screen), MOST_CELLS, "cells")
+    check_limit(str(subject), sum(cells * size for cells, size, _ in sizes), MOST_ARRAY_BYTES, "bytes of arrays")
+
+
+def is_image_shaped(values: np.ndarray) -> bool:
+    """Whether each entry has an image's shape, whatever its type of number."""
+    return values.dtype.kind in "biuf" and Screen.fitting(values.shape[1:], np.uint8) is not None
 
 
 def open_array(array: np.ndarray, database: Database, options: ReadOptions) -> Table:
@@ -64,7 +71,7 @@ def open_records(records: Sequence[Mapping[Any, Any]], database: Database, optio
 
 def _by_key(records: Sequence[Any]) -> dict[Any, Any]:
     columns = {key: [record.get(key) for record in records] for key in dict.fromkeys(chain.from_iterable(records))}
-    return {key: _by_key(cells) if is_records(cells) else as_text(cells) for key, cells in columns.items()}
+    return {key: _by_key(cells) if is_records(cells) else as_column(cells) for key, cells in columns.items()}
 
 
 def open_mapping(source: Mapping[Any, Any], database: Database, options: ReadOptions) -> Table:
@@ -107,11 +114,16 @@ def _with_empty_cell(values: np.ndarray) -> np.ndarray:
     return np.concatenate([values, np.full((1, *values.shape[1:]), empty)])
 
 
-def table_of(columns: NamedArrays, database: Database, locate: Callable[[int], str] = name_row) -> Table:
-    """`columns` all have one length."""
+def table_of(
+    columns: Sequence[tuple[str, np.ndarray | Pieces]], database: Database, locate: Callable[[int], str] = name_row
+) -> Table:
+    """`columns` all have one length. Images may come in pieces, though not as the first column."""
     fields, texts = [], {}
     for _, values in columns:
-        if values.dtype.kind in "biuf":
+        if isinstance(values, list) or is_image_shaped(values):
+            pieces = values if isinstance(values, list) else [values]
+            fields.append(Field(np.zeros(sum(map(len, pieces)), np.float32), "number", pieces))
+        elif values.dtype.kind in "biuf":
             vectors = values.reshape(len(values), math.prod(values.shape[1:]))
             fields.append(Field(values, "number") if values.ndim == 1 else Field(vectors, "vector"))
         else:
@@ -122,6 +134,12 @@ def table_of(columns: NamedArrays, database: Database, locate: Callable[[int], s
     if texts and has_rows:
         database.connection.register(relation, texts)
     return Table(database, [name for name, _ in columns], [Part(relation, fields, locate)] * has_rows)
+
+
+def as_column(cells: Sequence[Any]) -> np.ndarray:
+    """Images as one array, and anything else as text."""
+    are_images = all(isinstance(cell, np.ndarray) and is_image_shaped(cell[None]) for cell in cells)
+    return np.stack(cells) if are_images and len({cell.shape for cell in cells}) == 1 else as_text(cells)
 
 
 def as_text(cells: Sequence[Any]) -> np.ndarray:

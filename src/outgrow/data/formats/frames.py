@@ -10,7 +10,7 @@ import numpy as np
 from outgrow.core.errors import InputError
 from outgrow.core.read_options import ReadOptions
 from outgrow.data.database import Database
-from outgrow.data.formats.arrays import as_text, table_of
+from outgrow.data.formats.arrays import as_column, table_of
 from outgrow.data.formats.parquet import open_scratch_parquet
 from outgrow.data.limits import MOST_COLUMNS, check_limit
 from outgrow.data.table import Table, name_row
@@ -51,12 +51,10 @@ def open_pandas(frame: Any, database: Database) -> Table:
 
 
 def _to_array(series: Any) -> np.ndarray:
-    """Numbers as they are, and anything else as the text that a file would hold."""
+    """Numbers and images as they are, and anything else as the text that a file would hold."""
     missing, kind = series.isna().to_numpy(), series.dtype.kind
     if kind in "iu" and not missing.any():
         return series.to_numpy(np.dtype(f"{kind}8"))
     if kind in "bf":
         return series.to_numpy(np.float64, na_value=np.nan)
-    text = as_text(series.tolist())
-    text[missing] = ""
-    return text
+    return as_column([None if gap else cell for cell, gap in zip(series.tolist(), missing, strict=True)])

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from outgrow.core.errors import InputError
+from outgrow.core.screen import MOST_PIXELS
 from outgrow.core.spec import Part, Spec
 from outgrow.core.storage import check_version
 from outgrow.data.alignment import align
@@ -52,7 +53,8 @@ def open_minari(folder: Path, database: Database) -> Table:
     if action_space["type"] not in ("Discrete", "Box"):
         raise InputError(f"Actions must be Discrete or a Box, but those of {folder} are {action_space['type']}.")
     leaves = dict(_leaves(json.loads(metadata["observation_space"]), ()))
-    check_limit(str(folder), sum(math.prod(part.shape) for part in leaves), MOST_ENTRIES, "features")
+    most = MOST_PIXELS if len(leaves) == 1 else MOST_ENTRIES
+    check_limit(str(folder), sum(math.prod(part.shape) for part in leaves), most, "features")
     mask = next((part for part in leaves if part.path[-1:] == (_MASK,)), None)
     parts = {part: part.names for part in leaves if part.path[-1:] != (_MASK,)}
     stems = {part: names[0].removesuffix("_0") if part.shape else names[0] for part, names in parts.items()}
@@ -80,7 +82,8 @@ def open_minari(folder: Path, database: Database) -> Table:
 
     def restore(log: Log) -> Log:
         if own:
-            return _with_labels(log, Spec.from_json(own["spec"]))
+            lost_lives = np.isin(np.arange(log.steps), own["lost_lives"]) if "lost_lives" in own else None
+            return _with_labels(replace(log, lost_lives=lost_lives), Spec.from_json(own["spec"]))
         return replace(log, spec=replace(log.spec, parts=tuple(parts)))
 
     return replace(
@@ -169,7 +172,7 @@ def _steps(episode: Mapping[str, Any], space: Space, mask: Part | None, own: Any
 
 def _with_labels(log: Log, spec: Spec) -> Log:
     """Give a dataset that Outgrow wrote the names and labels that it had."""
-    stored = in_numbers(spec)
-    renamed = [replace(found, name=name) for found, name in zip(log.spec.features, spec.feature_names, strict=True)]
-    aligned = align(replace(log, spec=replace(log.spec, features=tuple(renamed))), stored)
-    return replace(aligned, spec=spec, notes=log.notes)
+    if not spec.screen:
+        pairs = zip(log.spec.features, spec.feature_names, strict=True)
+        log = replace(log, spec=replace(log.spec, features=tuple(replace(one, name=name) for one, name in pairs)))
+    return replace(align(log, in_numbers(spec)), spec=spec, notes=log.notes)

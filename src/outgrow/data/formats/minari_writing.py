@@ -20,8 +20,8 @@ from outgrow.data.formats.parquet import METADATA_KEY
 from outgrow.data.limits import MOST_ACTIONS
 from outgrow.data.log import Ending, Log
 
-MINARI_VERSION = 1
-"""Of what Outgrow adds to a dataset's metadata."""
+MINARI_VERSION = 2
+"""Of what Outgrow adds to a dataset's metadata. It added images; other logs are still written as version 1."""
 _LIBRARIES = {"hdf5": "h5py", "arrow": "pyarrow", "parquet": "pyarrow"}
 
 
@@ -60,18 +60,20 @@ def write_minari(log: Log, path: Path, storage: str) -> None:
     leaves = [
         _space(stored.features[start:stop], part) for part, start, stop in zip(parts, edges, edges[1:], strict=False)
     ]
+    if stored.screen:
+        leaves = [spaces.Box(0, 255, stored.screen.shape, np.uint8)]
     if stored.bounds is None:
         action_space = _space([Feature("action", stored.actions)], Part((), ()))
     else:
         action_space = spaces.Box(*np.array(stored.bounds, np.float32).T)
     without_final = np.isnan(log.final_observations).any(axis=1)
     own = {
-        "version": MINARI_VERSION,
+        "version": MINARI_VERSION if stored.screen else 1,
         "spec": log.spec.to_json(),
         "rewarded": log.rewarded,
         "unfinished": np.flatnonzero(log.endings == Ending.UNFINISHED).tolist(),
         "without_final": np.flatnonzero(without_final).tolist(),
-    }
+    } | ({} if log.lost_lives is None else {"lost_lives": np.flatnonzero(log.lost_lives).tolist()})
 
     def nest(rows: np.ndarray) -> Any:
         for column in stored.categorical:
@@ -82,11 +84,12 @@ def write_minari(log: Log, path: Path, storage: str) -> None:
     def episodes() -> Iterator[Any]:
         for number, (last, length) in enumerate(zip(log.last_rows, log.lengths, strict=True)):
             steps, at_end = slice(last + 1 - length, last + 1), np.arange(length) == length - 1
-            final = log.observations[last] if without_final[number] else log.final_observations[number]
+            seen = log.observed(np.arange(steps.start, steps.stop))
+            final = seen[-1] if without_final[number] else log.final_observations[number]
             terminated = log.endings[number] == Ending.TERMINATED
             yield minari.data_collector.EpisodeBuffer(
                 id=number,
-                observations=nest(np.vstack([log.observations[steps], final])),
+                observations=nest(np.vstack([seen, final])),
                 actions=log.actions[steps] if stored.continuous else np.array(stored.actions)[log.actions[steps]],
                 rewards=log.rewards[steps].astype(np.float64),
                 terminations=at_end & terminated,

@@ -9,7 +9,8 @@ import numpy as np
 
 from outgrow.core.errors import InputError
 from outgrow.data.database import Database
-from outgrow.data.formats.arrays import table_of
+from outgrow.data.formats.arrays import is_image_shaped, table_of
+from outgrow.data.stacking import Pieces
 from outgrow.data.table import Table
 
 
@@ -42,8 +43,10 @@ def table_of_trajectories(trajectories: Sequence[Trajectory], database: Database
     starts, lengths = np.cumsum(sizes) - sizes, np.array([trajectory.length for trajectory in trajectories])
     episodes = np.repeat(np.arange(len(sizes)), sizes)
     stepping = np.arange(sizes.sum()) < (starts + lengths)[episodes]
-    columns: list[tuple[str, np.ndarray]] = [("episode", episodes)]
-    columns += [(name, np.concatenate([one.states[name] for one in trajectories])) for name in first.states]
+    columns: list[tuple[str, np.ndarray | Pieces]] = [("episode", episodes)]
+    for name, sample in first.states.items():
+        pieces = [one.states[name] for one in trajectories]
+        columns.append((name, pieces if is_image_shaped(sample) else np.concatenate(pieces)))
     for name in first.steps:
         values = np.concatenate([one.steps[name] for one in trajectories])
         padded = np.full((len(episodes), *values.shape[1:]), np.nan, np.result_type(values, np.float32))
@@ -54,8 +57,10 @@ def table_of_trajectories(trajectories: Sequence[Trajectory], database: Database
         flags[starts + lengths - 1] = [one.ends[role] for one in trajectories]
         columns.append((role, flags))
 
+    names = [one.name for one in trajectories]  # The trajectories themselves would keep their arrays in memory.
+
     def locate(row: int) -> str:
-        return f"step {row - starts[episodes[row]] + 1} of {trajectories[int(episodes[row])].name}"
+        return f"step {row - starts[episodes[row]] + 1} of {names[episodes[row]]}"
 
     return replace(table_of(columns, database, locate), notes=[f"Read as {origin}."])
 
