@@ -159,7 +159,7 @@ def test_safetensors_keeps_everything(tmp_path):
 
 @pytest.mark.parametrize(
     ("version", "change", "message"),
-    [(2, {}, "format version 2"), (1, {"lengths": np.array([5])}, "damaged"), (1, {"rewards": None}, "damaged")],
+    [(3, {}, "format version 3"), (1, {"lengths": np.array([5])}, "damaged"), (1, {"rewards": None}, "damaged")],
 )
 def test_a_newer_or_inconsistent_archive_is_refused(tmp_path, version, change, message):
     path = tmp_path / "log.safetensors"
