@@ -1,5 +1,7 @@
 """Outgrow's side of the speed benchmark. It uses only public calls."""
 
+from typing import Any
+
 import numpy as np
 from peers.timing import Job, read_job, report
 
@@ -18,15 +20,40 @@ def q_settings(job: Job) -> Job:
 
 def time_offline(job: Job) -> None:
     """DQfD, so the margin loss is computed as well, which the peer does not do."""
-    log = outgrow.read_log(job["log"])
+    log = random_images(job) if "images" in job else outgrow.read_log(job["log"])
     options = {"n_step": job["n_step"], "replay": job["replay"], "target_period": job["target_update_interval"]}
     agent = outgrow.DQfD(**q_settings(job), **options).fit(log, updates=job["updates"])
 
     def work() -> int:
         before = agent.updates
-        return agent.fit(log, updates=CALL_UPDATES).updates - before
+        return agent.fit(log, updates=job.get("our_updates", CALL_UPDATES)).updates - before
 
     report(work, job["seconds"])
+
+
+def random_images(job: Job) -> Any:
+    steps, random = job["log_steps"], np.random.default_rng(0)
+    if job["images"] == "minatar":
+        images = random.integers(2, size=(steps, 10, 10, 4), dtype=np.uint8)
+    else:
+        frames = random.integers(256, size=(steps // 1000, 1003, 84, 84), dtype=np.uint8)
+        frames[:, :3] = 0
+        images = np.stack([frames[:, first : first + 1000] for first in range(4)], axis=2).reshape(steps, 4, 84, 84)
+    ends = np.arange(1, steps + 1) % 1000 == 0
+    actions, rewards = random.integers(job["actions"], size=steps), random.random(steps)
+    return outgrow.read_log({"observations": images, "actions": actions, "rewards": rewards, "terminals": ends})
+
+
+def time_population(job: Job) -> None:
+    """The rate is that of all members together. Each call starts afresh, so their set-up is timed too."""
+    log, seeds = random_images(job), {"seed": range(job["members"])}
+
+    def train(updates: int) -> int:
+        outgrow.train("dqfd", log=log, updates=updates, vary=seeds, n_step=1, **q_settings(job))
+        return updates * job["members"]
+
+    train(16)
+    report(lambda: train(job["our_updates"]), job["seconds"])
 
 
 def time_online(job: Job) -> None:
@@ -43,7 +70,7 @@ def time_online(job: Job) -> None:
 
     def work() -> int:
         before = agent.env_steps
-        return agent.fit_online(CALL_STEPS).env_steps - before
+        return agent.fit_online(job.get("our_steps", CALL_STEPS)).env_steps - before
 
     report(work, job["seconds"])
 
@@ -73,4 +100,5 @@ def time_dagger(job: Job) -> None:
 
 if __name__ == "__main__":
     job = read_job()
-    {"offline": time_offline, "online": time_online, "compiled": time_online, "dagger": time_dagger}[job["kind"]](job)
+    kinds = {"offline": time_offline, "online": time_online, "compiled": time_online, "dagger": time_dagger}
+    (time_population if "members" in job else kinds[job["kind"]])(job)

@@ -79,6 +79,15 @@ STABLE_BASELINES3 = Peer("stable-baselines3", "stable_baselines3_online.py", TOR
 # It ends a round only when every environment has ended an episode. With 20 of them it took 97,000 samples in place
 # of 50,000, which is not the same work; with 4 it is 3% over.
 IMITATION = Peer("imitation", "imitation_dagger.py", ({"threads": 1, "envs": 4},))
+PYTORCH = Peer(
+    "pytorch",
+    "pytorch_loop.py",
+    tuple(
+        {"threads": 2, "channels_last": channels_last, "bfloat16": bfloat16}
+        for channels_last in (False, True)
+        for bfloat16 in (False, True)
+    ),
+)
 REJAX = Peer(
     "rejax",
     "rejax_compiled.py",
@@ -89,7 +98,7 @@ REJAX = Peer(
 
 # A side repeats `updates` or `steps` until `seconds` have passed. `target_update_interval` is in the row's unit,
 # and `train_freq` in environment steps, however many environments run.
-COMMON = {"hidden": [64, 64], "batch_size": 32, "target_update_interval": 1_000, "seconds": 3}
+COMMON = {"hidden": [64, 64], "batch_size": 32, "target_update_interval": 1_000, "seconds": 3, "device": "cpu"}
 OFFLINE = COMMON | {"kind": "offline", "updates": 1_000, "n_step": 1, "replay": "uniform"}
 ONLINE = COMMON | {
     "kind": "online",
@@ -104,6 +113,7 @@ ONLINE = COMMON | {
 # The teacher is `observation @ teacher_weights > 0`. It drives the first round, and the learner the rest.
 DAGGER = {
     "kind": "dagger",
+    "device": "cpu",
     "env": "CartPole-v1",
     "envs": 20,
     "hidden": [64, 64],
@@ -113,6 +123,14 @@ DAGGER = {
     "updates_per_round": 500,
     "teacher_weights": [0.1, 0.5, 10, 2],
 }
+# Outgrow's calls are longer (`our_updates`, `our_steps`), because each is cut into 50 chunks.
+ATARI = OFFLINE | {"images": "atari", "hidden": [512], "actions": 6, "log_steps": 20_000, "updates": 20, "seconds": 6}
+ATARI |= {"our_updates": 800}
+# Each step of this log is drawn six times in a target period, so Outgrow keeps its target values.
+SHORT_ATARI = ATARI | {"log_steps": 10_000, "target_update_interval": 2_000, "our_updates": 2_000}
+MINATAR = ATARI | {"images": "minatar", "hidden": [128], "updates": 200, "our_updates": 10_000}
+ATARI_ONLINE = ONLINE | {"images": "atari", "env": "ALE/Breakout-v5", "hidden": [512], "envs": 8, "seconds": 6}
+ATARI_ONLINE |= {"steps": 400, "our_steps": 3_200, "learning_starts": 100, "buffer_size": 10_000}
 ROWS = {
     "offline-64": Row(D3RLPY, 30, "updates", OFFLINE),
     "offline-256": Row(D3RLPY, 6, "updates", OFFLINE | {"hidden": [256, 256]}),
@@ -120,13 +138,23 @@ ROWS = {
     "online-gymnasium": Row(STABLE_BASELINES3, 4, "steps", ONLINE),
     "online-compiled": Row(REJAX, 2, "steps", ONLINE | {"kind": "compiled", "steps": 16_000}),
     "dagger": Row(IMITATION, 10, "samples", DAGGER),
+    "atari-offline": Row(D3RLPY, 3, "updates", ATARI),
+    "atari-offline-short-log": Row(D3RLPY, 3, "updates", SHORT_ATARI),
+    "atari-online": Row(STABLE_BASELINES3, 2, "steps", ATARI_ONLINE),
+    "minatar": Row(PYTORCH, 4, "updates", MINATAR),
+}
+GPU_ROWS = {
+    "gpu-atari": Row(PYTORCH, 5, "updates", ATARI | {"device": "cuda"}, {"our_updates": 10_000}),
+    "gpu-minatar": Row(PYTORCH, 5, "updates", MINATAR | {"device": "cuda"}),
+    "gpu-minatar-population": Row(PYTORCH, 20, "updates", MINATAR | {"device": "cuda"}, {"members": 32}),
 }
 
 
-def run(*command: str | Path) -> str:
+def run(*command: str | Path, on_gpu: bool = False) -> str:
     """Return a command's output. Peers are talkative, so the rest is shown only on failure."""
     words = [str(word) for word in command]
-    result = subprocess.run(words, capture_output=True, text=True, env=os.environ | CPU_ONLY, check=False)
+    variables = os.environ | ({"JAX_PLATFORMS": "cuda"} if on_gpu else CPU_ONLY)
+    result = subprocess.run(words, capture_output=True, text=True, env=variables, check=False)
     if result.returncode:
         sys.exit(f"{result.stdout}{result.stderr}\nExit status {result.returncode} from: {' '.join(words)}")
     return result.stdout
@@ -162,7 +190,7 @@ def write_log(path: Path) -> None:
 
 def measure(side: Side, job: Job, label: str) -> Measurement:
     start = time.perf_counter()
-    output = run(side.python, side.script, json.dumps(job))
+    output = run(side.python, side.script, json.dumps(job), on_gpu=job["device"] == "cuda")
     process_seconds = time.perf_counter() - start
     result = json.loads(output.splitlines()[-1])
     measurement = Measurement(result["count"], result["seconds"], process_seconds)
@@ -257,6 +285,7 @@ def format_table(lines: list[dict[str, str]]) -> str:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)} (default: all)")
+    parser.add_argument("--gpu", action="store_true", help="also time images on an NVIDIA GPU")
     parser.add_argument("--repeats", type=int, default=3, metavar="N", help="measurements of each side (default: 3)")
     parser.add_argument(
         "--peer-python",
@@ -277,6 +306,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     rows = {name: ROWS[name] for name in arguments.rows or ROWS}
+    rows |= GPU_ROWS if arguments.gpu else {}
     peers = {row.peer.name: row.peer for row in rows.values()}
     sides = {name: install(peer, arguments.peer_python) for name, peer in peers.items()}
     versions = [describe_versions(side) for side in (OURS, *sides.values())]

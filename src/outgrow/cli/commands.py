@@ -50,9 +50,16 @@ def improve(
     _show(call(tensorboard=tensorboard, progress=not quiet, **options), json)
 
 
-def inspect(log: Annotated[str, Parameter(help="The log.")], /, *, json: Json = False, **options: Any) -> None:
+def inspect(
+    log: Annotated[str, Parameter(help="The log.")],
+    /,
+    *,
+    images: Annotated[bool, Parameter(help="Read images as such, not as a feature for each pixel.")] = True,
+    json: Json = False,
+    **options: Any,
+) -> None:
     """Show what is understood of a log."""
-    _show(outgrow.inspect(log, **options), json)
+    _show(outgrow.inspect(log, images=images, **options), json)
 
 
 def collect(
