@@ -15,7 +15,8 @@ SURVEY_STEPS = 2_700
 
 def q_settings(job: Job) -> Job:
     # Like the peers, it neither scores snapshots nor shows progress.
-    return {"hidden": job["hidden"], "batch_size": job["batch_size"], "eval_share": 0, "progress": False}
+    plain = {"layer_norm": False, "dueling": False} if "images" in job else {}
+    return {"hidden": job["hidden"], "batch_size": job["batch_size"], "eval_share": 0, "progress": False, **plain}
 
 
 def time_offline(job: Job) -> None:

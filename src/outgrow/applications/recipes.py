@@ -125,6 +125,8 @@ USUAL_FOR_VALUES: dict[str, dict[str, Any]] = {
 
 _SMALL_IMAGES: dict[str, Any] = {
     "hidden": (128,),
+    "layer_norm": True,
+    "dueling": True,
     "batch_size": 32,
     "buffer_size": 100_000,
     "learning_rate": 5e-4,
@@ -153,6 +155,7 @@ _HESTER: dict[str, Any] = {
     "dueling": True,
     "rewards": "log",
     "td_loss": "squared",
+    "layer_norm": False,
     "n_step": 10,
     "n_step_weight": 1.0,
     "l2": 1e-5,

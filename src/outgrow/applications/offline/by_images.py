@@ -60,7 +60,7 @@ class ByImages:
         return [DoublyRobustJudge(fitted.log, fitted.logged_values, self.seed), fitted]
 
     def _learn_values(self, part: Log, weight: float) -> Candidate:
-        return self._train(f"DQfD, λ = {weight:g}", "dqfd", part, imitation_weight=weight, layer_norm=True)
+        return self._train(f"DQfD, λ = {weight:g}", "dqfd", part, imitation_weight=weight)
 
     def _train(self, name: str, algorithm: str, log: Log, **settings: Any) -> Candidate:
         assert log.spec.screen is not None
