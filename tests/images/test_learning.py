@@ -1,6 +1,7 @@
 """Every learner on images, and what becomes of its policy."""
 
 import functools
+from dataclasses import replace
 
 import numpy as np
 import onnxruntime
@@ -105,7 +106,19 @@ def test_a_stopped_run_resumes_from_its_mapped_frames(lamp_log, tmp_path, monkey
     assert same_weights(train(out=tmp_path).policy, whole)
 
 
-def test_improve_beats_a_careless_teacher_with_and_without_the_environment(lamp_log, tmp_path):
-    for result in (outgrow.improve(lamp_log, env=Lamp, steps=1000), outgrow.improve(lamp_log, out=tmp_path)):
-        assert (result.verdict, accuracy(result.policy)) == ("better", 1)
-        assert result.interval[0] < 4 - 2.8 < result.interval[1]
+def test_improve_beats_a_careless_teacher_in_the_environment(lamp_log):
+    result = outgrow.improve(lamp_log, env=Lamp, steps=1000)
+    assert (result.verdict, result.student_return) == ("better", 4)
+
+
+def test_from_a_log_alone_only_probabilities_can_carry_a_verdict(tmp_path, monkeypatch):
+    monkeypatch.setattr("outgrow.applications.offline.by_images.SMALL_UPDATES", 200)
+    log = outgrow.collect(name_the_half, env=functools.partial(Lamp, length=2), steps=1000, epsilon=0.6)
+    unsure = outgrow.improve(log, out=tmp_path)
+    assert (unsure.verdict, unsure.interval, accuracy(unsure.policy)) == ("unclear", None, 1)
+    assert unsure.student_return == pytest.approx(2, abs=0.2)
+    assert "rough" in str(unsure)
+    sure = outgrow.improve(replace(log, probabilities=np.where(log.rewards, 0.7, 0.3).astype(np.float32)))
+    assert (sure.verdict, accuracy(sure.policy)) == ("better", 1)
+    assert sure.interval[0] < 2 - 1.4 < sure.interval[1]
+    assert outgrow.evaluate(name_the_half, log=log).student_return == pytest.approx(2, abs=0.2)

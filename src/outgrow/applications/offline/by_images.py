@@ -45,17 +45,18 @@ class ByImages:
         return self._train("clone", "bc", self.log)
 
     def fit(self, part: Log, number: int) -> Sight:
-        return Sight(part, self._learn_values(part, LADDER[1]))
+        return Sight(part, self._learn_values(part, LADDER[0]))
 
     def makers(
         self, part: Log, number: int, model: Callable[[], Sight], clone: Callable[[], Policy]
     ) -> dict[str, Maker]:
-        others = () if number else LADDER[::2]
+        # Bolder candidates are of no use unless a judge can vouch for them.
+        others = () if number or part.probabilities is None else LADDER[1:]
         return {"ladder": lambda: [*(self._learn_values(part, weight) for weight in others), model().candidate]}
 
     def judges(self, model: Sight, clone: Policy, *, final: bool) -> list[Judge]:
         fitted = ImageJudge(judged_part(model.log, self.horizon), self.horizon, model.candidate.policy)
-        if model.log.probabilities is None or not final:
+        if model.log.probabilities is None:
             return [fitted]
         return [DoublyRobustJudge(fitted.log, fitted.logged_values, self.seed), fitted]
 

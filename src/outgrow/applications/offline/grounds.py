@@ -33,6 +33,10 @@ NO_JUDGE = (
     "No judge that predicted the teacher's own return can speak for the student. The log may lack something that "
     "decides what happens next, or be too short for its task."
 )
+ONLY_ADVICE = (
+    "The estimate is rough and often too high: on images, fitted values cannot carry a verdict. That takes an "
+    "environment (--env), or short episodes with each action's probability."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +81,8 @@ class Grounds:
         remarks += [CONFOUNDED] * self.confounded
         if opinion is None:
             remarks += [NO_JUDGE] * self.can_judge
+        elif chosen.interval is None:
+            remarks += [LOG_CAVEAT, ONLY_ADVICE]
         else:
             remarks += self._limits(opinion.left_support)
             remarks += ["The judges contradict each other, so the interval covers both."] * (

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
@@ -40,7 +39,7 @@ class FittedQJudge:
     log: Log
     horizon: Horizon
     name = "fitted Q"
-    can_vouch: ClassVar[bool] = False
+    can_vouch = False
     bias = 0.5
 
     @classmethod

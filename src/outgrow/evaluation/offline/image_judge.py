@@ -1,4 +1,7 @@
-"""Fitted Q evaluation on what a network has learned to see in images."""
+"""Fitted Q evaluation on what a network has learned to see in images.
+
+It overlooks much of the harm that a wrong action does, so it gives an estimate but cannot carry a verdict.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,7 @@ from outgrow.policy.policy import Policy
 class ImageJudge(FittedQJudge):
     eye: Policy
     """It learned values on the judge's own episodes, so its hidden layer holds what decides them."""
-    can_vouch = True
+    advises = True
 
     @cached_property
     def _state_features(self) -> np.ndarray:

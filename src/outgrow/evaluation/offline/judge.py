@@ -39,7 +39,7 @@ class Judge(Protocol):
 
     @property
     def can_vouch(self) -> bool:
-        """Whether its word alone can carry a verdict. If not, it can only object."""
+        """Whether its word alone can carry a verdict. If not, it can object and, if it `advises`, give an estimate."""
 
     @property
     def bias(self) -> float:

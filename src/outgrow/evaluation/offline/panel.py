@@ -60,7 +60,8 @@ class Panel:
         heard = [(seat, reading) for seat in trusted if (reading := seat.judge.read(player)) is not None]
         heard.sort(key=lambda one: not one[0].judge.can_vouch)
         if not heard or not heard[0][0].judge.can_vouch:
-            return Assessment(name, (), None, None)
+            advisers = [one for one in heard if getattr(one[0].judge, "advises", False)]
+            return Assessment(name, tuple(self._opinion(*one, comparisons) for one in advisers), None, None)
         opinions = [self._opinion(seat, reading, comparisons) for seat, reading in heard]
         (chief, reading), (low, high) = heard[0], opinions[0].interval
         for (seat, _), opinion in zip(heard[1:], opinions[1:], strict=True):
