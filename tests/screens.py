@@ -56,4 +56,4 @@ class Numbered(gym.Env):
 
 
 def stacked(padding="zero"):
-    return gym.wrappers.FrameStackObservation(Numbered(), 4, padding_type=padding)
+    return gym.wrappers.TimeLimit(gym.wrappers.FrameStackObservation(Numbered(), 4, padding_type=padding), 50)

@@ -60,18 +60,23 @@ def test_a_ring_of_frames_gives_what_a_ring_of_whole_observations_does(padding):
         frames, twin = (append(ring, segment.steps)[0] for ring in (frames, twin))
         rows = np.arange(60) % int(frames.size)
         ours = jax.device_get(gather(frames, rows, 3, 0.5, env.spec.screen))
-        plain = [jax.device_get(gather(twin, rows, n, 0.5, None)) for n in (1, 2, 3)]
-        usable += list(ours.has_outcome)
-        for row in np.flatnonzero(ours.has_outcome):
-            np.testing.assert_array_equal(ours.observation[row], plain[0].observation[row])
-            for horizon, choices in enumerate([plain[:1], plain]):  # It may stop short of a truncated step.
-                reward, discount, following = (one[row, horizon] for one in ours[4:7])
-                assert any(
-                    (one.reward[row, -1], one.discount[row, -1]) == (reward, discount)
-                    and (not discount or (one.next_observation[row, -1] == following).all())
-                    for one in choices
-                )
-    assert np.mean(usable) > 0.65
+        plain = jax.device_get(gather(twin, rows, 3, 0.5, None))
+        usable += list(kept := ours.has_outcome)
+        for name in ("observation", "action", "reward", "discount"):
+            np.testing.assert_array_equal(getattr(ours, name)[kept], getattr(plain, name)[kept])
+        # After a truncated step, the newest frame shows that step's number and not the next.
+        ticks, goes_on = ours.next_tick, kept[:, None] & (ours.discount > 0)
+        is_cut = ours.next_observation[..., -1] == plain.next_observation[..., -1] - 1
+        assert np.asarray(twin.rows.truncated)[ticks, rows[:, None] % lanes][goes_on & is_cut].all()
+        np.testing.assert_array_equal(*(one.next_observation[goes_on & ~is_cut] for one in (ours, plain)))
+    assert np.mean(usable) > 0.8
+
+
+def test_a_reward_at_the_time_limit_counts():
+    log = frames_log(2, endings=np.int8([1]), rewards=np.float32([0, 8]))
+    sample = gather(replay_of(log), np.arange(2), 3, 0.5, ATARI.screen)
+    assert sample.has_outcome.all()
+    assert (sample.reward.tolist(), sample.discount.tolist()) == ([[0, 4], [8, 8]], [[0.5, 0.25], [0.5, 0.5]])
 
 
 def test_a_lost_life_ends_the_return_but_not_the_stack():

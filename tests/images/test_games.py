@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import outgrow
+from outgrow.core.bridge import check_fit
 from outgrow.core.env_options import EnvOptions
 from outgrow.core.errors import InputError
 from outgrow.environments.opening import open_env
@@ -78,3 +79,11 @@ def test_options_that_do_not_suit_the_environment_are_refused():
         open_env("gymnax:Breakout-MinAtar", EnvOptions(per_life=True))
     with pytest.raises(InputError, match="Did you mean 'ALE/Pong-v5'"):
         open_env("ALE/pong-v5")
+
+
+def test_a_log_or_a_policy_is_not_used_under_other_rules():
+    log = outgrow.collect(lambda _: FIRE, env="ALE/Breakout-v5", steps=40, per_life=True)
+    with pytest.raises(InputError, match=r"played with sticky_actions=0\.25, per_life, but"):
+        outgrow.evaluate(lambda _: FIRE, env="ALE/Breakout-v5", against=log)
+    with pytest.raises(InputError, match="4 actions and the game 18"):
+        check_fit(log.spec, open_env("ALE/Breakout-v5", EnvOptions(all_actions=True)).spec, "The policy")

@@ -57,6 +57,8 @@ def test_the_nature_network_learns_and_its_policy_is_saved_and_exported(tmp_path
     assert outgrow.evaluate(file, env=LargeLamp, episodes=3).student_return == 4
     with pytest.raises(InputError, match="Expected images of 36×36×3"):
         policy.predict(images[0].transpose(2, 0, 1))
+    with pytest.raises(InputError, match="not scaled"):
+        policy.predict(images[0] / 255)
     with pytest.raises(InputError, match="has images of 36×36×3, but the environment has images of 8×8×2"):
         outgrow.evaluate(policy, env=Lamp)
 
@@ -113,7 +115,13 @@ def test_improve_beats_a_careless_teacher_in_the_environment(lamp_log):
 
 def test_from_a_log_alone_only_probabilities_can_carry_a_verdict(tmp_path, monkeypatch):
     monkeypatch.setattr("outgrow.applications.offline.by_images.SMALL_UPDATES", 200)
+    log = outgrow.collect(name_the_half, env=functools.partial(Lamp, length=1), steps=1000, epsilon=0.6)
+    counted = outgrow.improve(log)  # Its few images come again and again.
+    assert (counted.verdict, accuracy(counted.policy)) == ("better", 1)
+
     log = outgrow.collect(name_the_half, env=functools.partial(Lamp, length=2), steps=1000, epsilon=0.6)
+    grain = np.random.default_rng(0).integers(3, size=log.observations.shape, dtype=np.uint8)
+    log = replace(log, observations=log.observations + grain)
     unsure = outgrow.improve(log, out=tmp_path)
     assert (unsure.verdict, unsure.interval, accuracy(unsure.policy)) == ("unclear", None, 1)
     assert unsure.student_return == pytest.approx(2, abs=0.2)

@@ -9,7 +9,7 @@ from outgrow.applications.recipes import RECIPES
 from outgrow.applications.request import make_job
 from outgrow.applications.running import follow_course
 from outgrow.applications.sources import open_sources
-from outgrow.core.env_options import ENV_OPTIONS
+from outgrow.core.env_options import ENV_OPTIONS, EnvOptions
 from outgrow.core.errors import InputError
 from outgrow.core.storage import PathLike
 from outgrow.data.log import Log
@@ -31,7 +31,9 @@ class Agent:
         **settings: Any,
     ) -> None:
         self._env_options = {name: settings.pop(name) for name in ENV_OPTIONS if name in settings}
-        RECIPES[algorithm].settings.updated(settings)  # A mistake should show now, not at the first fit.
+        # A mistake should show now, not at the first fit.
+        EnvOptions(**self._env_options)
+        RECIPES[algorithm].settings.updated(settings)
         self._algorithm, self._env, self._preset, self._settings = algorithm, env, preset, settings
         self._teacher, self._progress = teacher, progress
         self._log: Any = None

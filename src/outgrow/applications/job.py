@@ -94,7 +94,7 @@ class Job:
 
     def _check_memory(self) -> None:
         size = self.learner.store_bytes * len(self.variations)
-        advice = f"Lower buffer_size, which is {self.settings.buffer_size:,}."
+        advice = f"It holds {self.settings.buffer_size:,} steps. Give fewer steps or, with train, a lower buffer_size."
         check_memory("The replay", size, advice, (jax.devices()[0].memory_stats() or {}).get("bytes_limit"))
 
     def course(self, plan: Plan) -> Course:

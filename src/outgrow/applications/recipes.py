@@ -123,12 +123,12 @@ USUAL_FOR_VALUES: dict[str, dict[str, Any]] = {
 }
 """Defaults of one-step methods that depend on where the teacher's values come from."""
 
+IMAGE_BUFFER_STEPS, IMAGE_BUFFER_BYTES = 100_000, 1_000_000_000
 _SMALL_IMAGES: dict[str, Any] = {
     "hidden": (128,),
     "layer_norm": True,
     "dueling": True,
     "batch_size": 32,
-    "buffer_size": 100_000,
     "learning_rate": 5e-4,
     "n_step": 3,
     "td_loss": "huber",
@@ -148,6 +148,8 @@ _LARGE_IMAGES = _SMALL_IMAGES | {
 def usual_for_images(settings: Settings, screen: Screen) -> dict[str, Any]:
     """Defaults that depend on the image."""
     usual = (_LARGE_IMAGES if screen.is_large else _SMALL_IMAGES) | ({"rewards": "clipped"} if screen.arcade else {})
+    stored = screen.frame_size if isinstance(settings, QSettings) else screen.size
+    usual["buffer_size"] = min(IMAGE_BUFFER_STEPS, IMAGE_BUFFER_BYTES // stored)
     return {name: value for name, value in usual.items() if hasattr(settings, name)}
 
 

@@ -28,6 +28,11 @@ def _check_images(own: Spec, env: Spec, subject: str) -> None:
     if own.width != env.width or len(shapes) > 1 or own.categorical or env.categorical:
         ours, theirs = (spec.screen or f"{spec.width} features" for spec in (own, env))
         raise InputError(f"{subject} has {ours}, but the environment has {theirs}.")
+    if own.screen and own.screen.rules and env.screen and env.screen.rules and len(own.actions) != len(env.actions):
+        raise InputError(
+            f"{subject} has {len(own.actions)} actions and the game {len(env.actions)}, so their numbers mean other "
+            "things. Use the same game, and all_actions for both or neither."
+        )
 
 
 def _check_features(own: Spec, env: Spec, subject: str) -> None:

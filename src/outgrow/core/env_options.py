@@ -13,7 +13,7 @@ class EnvOptions:
     """How to run an environment."""
 
     images: bool = True
-    """Give an observation that is an image to a convolutional network. If not, each pixel is a feature."""
+    """Give images to a convolutional network. If not, each pixel is a feature, and MinAtar has gymnax's own rules."""
 
     sticky_actions: float | None = None
     """The chance that a game repeats the last action. By default 0.25 in Atari and 0.1 in MinAtar."""
@@ -29,6 +29,13 @@ class EnvOptions:
             checked(name, getattr(self, name), bool)
         if self.sticky_actions is not None:
             checked("sticky_actions", self.sticky_actions, Share)
+
+    def stickiness(self, usual: float) -> float:
+        return usual if self.sticky_actions is None else float(self.sticky_actions)
+
+    def rules(self, usual_stickiness: float) -> str:
+        flags = "".join(f", {name}" for name in ("all_actions", "per_life") if getattr(self, name))
+        return f"sticky_actions={self.stickiness(usual_stickiness):g}{flags}"
 
     def naming(self, name: str, *allowed: str) -> str:
         """`name` with the options that change the task. Those that are not `allowed` in it are refused."""

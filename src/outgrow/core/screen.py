@@ -27,6 +27,8 @@ class Screen:
     """Whether an episode's first frame stands in for those before it. If not, they are black."""
     arcade: bool = False
     """Whether it is an Atari game's, which has lives and points of any size."""
+    rules: str = ""
+    """The options that an Atari or MinAtar game was played with. Empty for other tasks and other people's logs."""
 
     def __post_init__(self) -> None:
         """It may come from a file."""

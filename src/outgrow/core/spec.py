@@ -124,6 +124,8 @@ class Spec:
         """One raw observation as a row, or a batch of them as a matrix."""
         try:
             table = self._as_table(observation)
+            if self.screen and table.dtype.kind == "f" and (table != table.round()).any():
+                raise ValueError("pixels must be whole numbers, not scaled")
             if not self.categorical:
                 return table.astype(np.float32)
             rows = table.reshape(-1, len(self.features)).copy()

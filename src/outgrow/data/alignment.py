@@ -19,8 +19,13 @@ def align(log: Log, env: Spec) -> Log:
         amounts = np.array(log.spec.actions, np.float32)[log.actions, None]
         spec = replace(log.spec, actions=("action",), bounds=((-np.inf, np.inf),))
         log = replace(log, spec=spec, actions=amounts, probabilities=None)
-    if log.spec.screen and env.screen and shares_frames(log.spec.screen, env.screen):
-        log = as_images(log, env.screen)
+    if (own := log.spec.screen) and env.screen:
+        if own.rules and env.screen.rules not in ("", own.rules):
+            raise InputError(
+                f"The log was played with {own.rules}, but the environment has {env.screen.rules}. "
+                "Give both the same options, or their scores could not be compared."
+            )
+        log = as_images(log, env.screen) if shares_frames(own, env.screen) else log
     try:
         check_fit(log.spec, env, "The log")
     except InputError as error:

@@ -11,7 +11,7 @@ from outgrow.core.bridge import Bridge
 from outgrow.core.errors import InputError
 from outgrow.core.memory import check_memory
 from outgrow.core.screen import Screen
-from outgrow.data.limits import MOST_COLUMNS, check_limit
+from outgrow.data.limits import MOST_CELLS, MOST_COLUMNS, check_limit
 from outgrow.data.log import Log
 from outgrow.data.stacking import with_stacks, with_whole_images
 
@@ -47,6 +47,14 @@ def pixel_by_pixel(log: Log) -> Log:
         observations=log.observed(np.arange(log.steps)).astype(np.float32),
         final_observations=np.full((log.episodes, log.spec.width), np.nan, np.float32),
     )
+
+
+def repeats_images(log: Log) -> bool:
+    """Whether it holds a few small images again and again, as the log of a grid world does."""
+    if log.spec.screen is None or log.spec.width > MOST_COLUMNS or log.steps * log.spec.width > MOST_CELLS:
+        return False
+    sample = log.observed(np.arange(0, log.steps, 1 + log.steps // 20_000))
+    return 10 * len({image.tobytes() for image in sample}) <= len(sample)
 
 
 def shares_frames(own: Screen, other: Screen) -> bool:

@@ -45,7 +45,7 @@ class Sample(NamedTuple):
     next_observation: Array
     next_legal: Array | None
     next_tick: Array
-    """Where the next observation stands, unless the episode has ended."""
+    """Where the next image stands."""
 
 
 def empty_ring(spec: Spec, capacity: int, lanes: int) -> Replay:
@@ -78,7 +78,7 @@ def replay_of(log: Log) -> Replay:
     steps = log.observations, log.legal, log.actions, log.rewards
     rows = Transition(*steps, None, next_legal, terminated, truncated, log.lost_lives)
     if log.spec.screen:
-        return _frozen(rows, ~truncated)
+        return _frozen(rows, has_outcome)
     # No log holds the mask of a final observation, and without it the best next action is unknown.
     is_recorded = ~np.isnan(log.final_observations).any(axis=1) & (log.legal is None)
     next_observation = np.roll(log.observations, -1, axis=0)
@@ -125,12 +125,11 @@ def gather(replay: Replay, indices: Array, n_step: int, gamma: Array, screen: Sc
     if rows.lost_life is not None:
         terminated |= rows.lost_life[window, lane[:, None]]
     stops = terminated | rows.truncated[window, lane[:, None]] | (window == (replay.cursor - 1) % capacity)
-    if screen:  # What followed a truncated step is not kept, so returns must stop short of one.
-        stops |= rows.truncated[(window + 1) % capacity, lane[:, None]]
     horizons = [n_step_return(rewards[:, :n], terminated[:, :n], stops[:, :n], gamma) for n in sorted({1, n_step})]
     reward, discount, offset = (jnp.stack(column, axis=1) for column in zip(*horizons, strict=True))
     landing = ((tick[:, None] + offset) % capacity, lane[:, None])
-    next_tick = (landing[0] + 1) % capacity
+    # The image that followed a truncated step is not kept. The step's own stands in, so that its reward still counts.
+    next_tick = (landing[0] + ~rows.truncated[landing]) % capacity
     if screen:
         observation, next_observation = (
             images(replay, screen, tick, lane),
@@ -162,5 +161,4 @@ def _has_outcome(replay: Replay, tick: Array, lane: Array, screen: Screen | None
         return jnp.ones(len(tick), bool)
     # In a full ring, the oldest rows have lost frames of their stacks to the newest.
     capacity = len(replay.rows.reward)
-    is_spoilt = (replay.filled == capacity) & ((tick - replay.cursor) % capacity < screen.stack)
-    return ~replay.rows.truncated[tick, lane] & ~is_spoilt
+    return (replay.filled < capacity) | ((tick - replay.cursor) % capacity >= screen.stack)

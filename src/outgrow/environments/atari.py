@@ -38,7 +38,7 @@ class Game(gymnasium.Env):
             rom,
             num_envs=1,
             num_threads=1,
-            repeat_action_probability=STICKY_ACTIONS if options.sticky_actions is None else options.sticky_actions,
+            repeat_action_probability=options.stickiness(STICKY_ACTIONS),
             full_action_space=options.all_actions,
             reward_clipping=False,
         )
@@ -81,7 +81,8 @@ class AtariEnv(GymnasiumEnv):
     def __init__(self, name: str, rom: str, options: EnvOptions) -> None:
         super().__init__(name, lambda: Game(rom, options), MOST_STEPS, images=True)
         self.honours_seeds, self.edition = True, ""
-        self.spec = replace(self.spec, screen=Screen(self.observation_space.shape, stack=4, arcade=True))
+        screen = Screen(self.observation_space.shape, stack=4, arcade=True, rules=options.rules(STICKY_ACTIONS))
+        self.spec = replace(self.spec, screen=screen)
 
     def step(self, lanes: HostLanes, actions: np.ndarray, seeds: np.ndarray) -> tuple[HostLanes, Outcome]:
         games, live = [episode.simulator for episode in lanes.episodes], lanes.live

@@ -24,6 +24,15 @@ from outgrow.core.user_code import blame, edition_of, is_gymnasiums
 from outgrow.environments.copying import Simulator, check_copies
 from outgrow.environments.spaces import spec_of
 
+_LEAVE_OBSERVATIONS = (
+    gymnasium.ActionWrapper,
+    gymnasium.RewardWrapper,
+    gymnasium.wrappers.OrderEnforcing,
+    gymnasium.wrappers.PassiveEnvChecker,
+    gymnasium.wrappers.RecordEpisodeStatistics,
+    gymnasium.wrappers.TimeLimit,
+)
+
 
 @dataclass
 class Episode:
@@ -237,6 +246,8 @@ def _screen_of(simulator: gymnasium.Env) -> Screen | None:
     space, traits = simulator.observation_space, {}
     if not isinstance(space, gymnasium.spaces.Box):
         return None
+    while isinstance(simulator, _LEAVE_OBSERVATIONS):
+        simulator = simulator.env
     if isinstance(simulator, gymnasium.wrappers.FrameStackObservation) and simulator.padding_type in ("reset", "zero"):
         if len(space.shape) < 3:
             return None

@@ -40,14 +40,13 @@ class GymnaxEnv:
     notes = ()
     edition = ""
 
-    def __init__(self, name: str, task: Any, parameters: Any, *, images: bool) -> None:
+    def __init__(self, name: str, task: Any, parameters: Any, screen: Screen | None = None) -> None:
         from gymnax.environments.spaces import gymnax_space_to_gym_space as convert
 
         self.name, self._task, self._parameters = name, task, parameters
         self.time_limit = int(parameters.max_steps_in_episode)
         self.observation_space = convert(task.observation_space(parameters))
         self.action_space = convert(task.action_space(parameters))
-        screen = Screen(tuple(map(int, self.observation_space.shape))) if images else None
         self.spec = spec_of(self.observation_space, self.action_space, masked=False, screen=screen)
 
     def reset(self, seeds: Array, *, repeat: bool) -> CompiledLanes:
@@ -116,7 +115,9 @@ def open_gymnax(task_id: str, options: EnvOptions) -> GymnaxEnv:
     # Without images or stickiness, a MinAtar game is gymnax's own.
     if is_minatar and (options.images or options.sticky_actions):
         has_clock = task_id.startswith("Freeway")
-        stickiness = minatar.STICKY_ACTIONS if options.sticky_actions is None else options.sticky_actions
-        task = minatar.MinAtar(task, stickiness, has_clock=has_clock)
+        task = minatar.MinAtar(task, options.stickiness(minatar.STICKY_ACTIONS), has_clock=has_clock)
         parameters = parameters if has_clock else parameters.replace(max_steps_in_episode=minatar.MOST_STEPS)
-    return GymnaxEnv(name, task, parameters, images=is_minatar and options.images)
+    if not (is_minatar and options.images):
+        return GymnaxEnv(name, task, parameters)
+    shape = tuple(map(int, task.observation_space(parameters).shape))
+    return GymnaxEnv(name, task, parameters, Screen(shape, rules=options.rules(minatar.STICKY_ACTIONS)))

@@ -133,8 +133,8 @@ class Engine:
 
 
 def _on_device(tree: Tree) -> Tree:
-    """A copy that shares no memory with anything, and so can be donated."""
-    return jax.device_put(jax.tree.map(np.asarray, tree), may_alias=False)
+    """A copy that can be donated. Stored images are too large to copy twice, and nothing else holds on to them."""
+    return jax.device_put(jax.tree.map(lambda leaf: leaf if leaf.dtype == np.uint8 else np.array(leaf), tree))
 
 
 def _named_leaves(tree: Tree) -> dict[str, Array]:

@@ -39,7 +39,10 @@ class ByImages:
 
     def __post_init__(self) -> None:
         if self.log.spec.continuous:
-            raise InputError("On images with continuous actions, a log is not enough. Give an environment (--env).")
+            raise InputError(
+                "On images with continuous actions, a log is not enough. Give an environment (--env) or, if the images "
+                "are small, --no-images."
+            )
 
     def clone(self) -> Candidate:
         return self._train("clone", "bc", self.log)

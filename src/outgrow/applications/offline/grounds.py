@@ -10,6 +10,7 @@ from outgrow.applications.offline.by_counts import ByCounts
 from outgrow.applications.offline.method import Method, Model, Tick, sampling
 from outgrow.core.statistics import difference_interval
 from outgrow.core.types import Player
+from outgrow.data.images import pixel_by_pixel, repeats_images
 from outgrow.data.log import Log
 from outgrow.evaluation.findings import Findings
 from outgrow.evaluation.offline.panel import Panel
@@ -35,7 +36,8 @@ NO_JUDGE = (
 )
 ONLY_ADVICE = (
     "The estimate is rough and often too high: on images, fitted values cannot carry a verdict. That takes an "
-    "environment (--env), or short episodes with each action's probability."
+    "environment (--env), or short episodes with each action's probability. A small grid may do better with "
+    "--no-images, which learns a model of it."
 )
 
 
@@ -50,6 +52,10 @@ class Grounds:
     def of(cls, log: Log, seed: int, tick: Tick, *, may_count: bool = True) -> Grounds:
         log = with_true_ends(log)
         horizon, confounded = Horizon.of(log), is_confounded(log)
+        if may_count and repeats_images(log):
+            flat = pixel_by_pixel(log)
+            if counting := ByCounts.of(flat, horizon, seed):
+                return cls(flat, horizon, counting, is_confounded(flat))
         if log.spec.screen:
             from outgrow.applications.offline.by_images import ByImages
 

@@ -27,7 +27,7 @@ class CountJudge:
     table: Table
     horizon: Horizon
     name = "counts"
-    can_vouch = True
+    can_vouch = advises = True
     bias = 0.0
 
     @classmethod

@@ -31,7 +31,7 @@ class DoublyRobustJudge:
     """For each row, an estimate of the policy's value of its action and of its state."""
     seed: int
     name = "doubly robust"
-    can_vouch = True
+    can_vouch = advises = True
     bias = 0.0
 
     def read(self, player: Player) -> Reading | None:

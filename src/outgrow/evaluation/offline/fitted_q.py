@@ -39,7 +39,7 @@ class FittedQJudge:
     log: Log
     horizon: Horizon
     name = "fitted Q"
-    can_vouch = False
+    can_vouch = advises = False
     bias = 0.5
 
     @classmethod

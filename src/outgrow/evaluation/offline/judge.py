@@ -39,7 +39,11 @@ class Judge(Protocol):
 
     @property
     def can_vouch(self) -> bool:
-        """Whether its word alone can carry a verdict. If not, it can object and, if it `advises`, give an estimate."""
+        """Whether its word alone can carry a verdict. If not, it can only object or advise."""
+
+    @property
+    def advises(self) -> bool:
+        """Whether its estimate is shown where no judge can vouch."""
 
     @property
     def bias(self) -> float:

@@ -29,7 +29,7 @@ class ModelJudge:
     batches: range = range(1)
     """Which episodes to play. All policies meet the same starts and the same luck."""
     name = "model ensemble"
-    can_vouch = True
+    can_vouch = advises = True
     bias = 0.3
 
     @classmethod

@@ -60,7 +60,7 @@ class Panel:
         heard = [(seat, reading) for seat in trusted if (reading := seat.judge.read(player)) is not None]
         heard.sort(key=lambda one: not one[0].judge.can_vouch)
         if not heard or not heard[0][0].judge.can_vouch:
-            advisers = [one for one in heard if getattr(one[0].judge, "advises", False)]
+            advisers = [one for one in heard if one[0].judge.advises]
             return Assessment(name, tuple(self._opinion(*one, comparisons) for one in advisers), None, None)
         opinions = [self._opinion(seat, reading, comparisons) for seat, reading in heard]
         (chief, reading), (low, high) = heard[0], opinions[0].interval
