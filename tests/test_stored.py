@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from screens import Numbered, stacked
 from toys import always_right
 
 import outgrow
@@ -15,6 +16,14 @@ RUNS = {
     "dqfd": {"updates": 300, "steps": 1000},
     "surpass": {"teacher": always_right, "updates": 300, "steps": 1000, "round_steps": 64, "gradient_steps": 4},
 }
+
+
+IMAGES = STORED.parent / "2"
+
+
+def train_on_images(out):
+    sizes = {"hidden": [2], "n_envs": 2, "buffer_size": 32, "batch_size": 8, "updates": 32, "steps": 600}
+    return outgrow.train("dqfd", log=IMAGES / "log.safetensors", env=stacked, eval_share=0, out=out, **sizes)
 
 
 def train(algorithm, out):
@@ -43,3 +52,30 @@ def test_a_run_that_was_stopped_online_resumes(tmp_path, algorithm):
     assert before[-1]["phase"] == "online"
     assert history[: len(before)] == before
     assert len(history) > len(before)
+
+
+def test_a_log_of_images_opens_and_its_stopped_run_resumes(tmp_path):
+    log = outgrow.read_log(IMAGES / "log.safetensors")
+    assert (log.steps, log.spec.screen.shape, log.observations.shape) == (30, (4, 8, 8), (30, 64))
+    folder = shutil.copytree(IMAGES / "dqfd", tmp_path / "run")
+    assert outgrow.load(folder).predict(log.observations[:4].reshape(4, 8, 8)) in (0, 1)
+    (before,) = RunFolder(folder).histories(members=1)
+    history = train_on_images(folder).history
+    assert before[-1]["phase"] == "online"
+    assert history[: len(before)] == before
+    assert len(history) > len(before)
+
+
+def test_a_run_of_version_1_goes_on_taking_pixels_as_features(tmp_path):
+    folder = shutil.copytree(STORED / "pixels", tmp_path / "run")
+    (before,) = RunFolder(folder).histories(members=1)
+    training = outgrow.train("ddqn", env=Numbered, steps=1400, hidden=[2], buffer_size=16, eval_share=0, out=folder)
+    assert training.history[: len(before)] == before
+    assert (training.policy.spec.screen, len(training.policy.spec.features)) == (None, 64)
+    assert outgrow.evaluate(training.policy, env=Numbered, episodes=2).student_return > 0
+
+
+def test_a_finished_run_from_a_log_alone_gives_its_result(tmp_path):
+    folder = shutil.copytree(STORED / "alone", tmp_path / "run")
+    result = outgrow.improve(STORED / "log.safetensors", out=folder)
+    assert (result.verdict, result.evidence, len(result.training.members)) == ("unclear", "log", 2)
