@@ -1,7 +1,7 @@
 """Checks on real Atari that are too long for the tests.
 
 games: each of the paper's 32 games starts, is recorded, and trains on that log and online.
-memory: the peak memory of `outgrow train dqfd` on a log of 500,000 steps, offline and then online.
+memory: the peak memory of `outgrow train dqfd` on a log of 500,000 steps, offline, and online with a full replay.
 """
 
 import argparse
@@ -47,7 +47,7 @@ def memory() -> None:
         # In a process of its own, since a child inherits its parent's peak.
         script = f"from atari import write_long_log; write_long_log({str(log)!r})"
         subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent, check=True)
-        online = ["--env", "ALE/Pong-v5", "--steps", "60000", "--learning-starts", "56000", "--eval-share", "0"]
+        online = ["--env", "ALE/Pong-v5", "--steps", "108000", "--learning-starts", "102000", "--eval-share", "0"]
         for name, flags in {"offline": [], "online": online}.items():
             command = [sys.executable, "-m", "outgrow", "train", "dqfd", "--log", log, "--updates", "300", "--quiet"]
             _, status, usage = os.wait4(subprocess.Popen([*command, *flags, "--out", Path(folder, name)]).pid, 0)

@@ -81,18 +81,7 @@ def write_text(path: PathLike, text: str) -> None:
 def save_tree(path: PathLike, tree: Mapping[str, Any], *, kind: str, version: int) -> None:
     """Save nested dicts and lists of arrays and JSON values."""
     arrays: dict[str, np.ndarray] = {}
-
-    def set_aside(node: Any, name: str) -> Any:
-        if isinstance(node, Mapping):
-            return {key: set_aside(value, f"{name}/{key}") for key, value in node.items()}
-        if isinstance(node, list | tuple):
-            return [set_aside(value, f"{name}/{index}") for index, value in enumerate(node)]
-        if hasattr(node, "__array__"):
-            arrays[name[1:]] = np.asarray(node, order="C")
-            return {"$array": name[1:]}
-        return node
-
-    outline = set_aside(tree, "")
+    outline = _set_aside(tree, "", arrays)
     header = json.dumps({"kind": kind, "version": version, "checksum": _checksum(outline, arrays), "tree": outline})
     with atomic_write(path) as scratch:
         try:
@@ -101,6 +90,17 @@ def save_tree(path: PathLike, tree: Mapping[str, Any], *, kind: str, version: in
             )
         except SafetensorError as error:
             raise OSError(f"Could not write {path}: {error}") from None
+
+
+def _set_aside(node: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
+    if isinstance(node, Mapping):
+        return {key: _set_aside(value, f"{name}/{key}", arrays) for key, value in node.items()}
+    if isinstance(node, list | tuple):
+        return [_set_aside(value, f"{name}/{index}", arrays) for index, value in enumerate(node)]
+    if hasattr(node, "__array__"):
+        arrays[name[1:]] = np.asarray(node, order="C")
+        return {"$array": name[1:]}
+    return node
 
 
 def _holds_images(array: np.ndarray) -> bool:
