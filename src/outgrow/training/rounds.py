@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from outgrow.core.types import Actor, Array, Env, Segment, Tree
 from outgrow.evaluation.rollout import Cursor, compiles, unroll
@@ -54,12 +56,20 @@ def run_rounds(setup: Setup, demos: Tree, knobs: list[Knobs], members: list[Memb
     if setup.compiles:
         return _run_compiled(setup, demos, knobs, members, rounds, count)
     finished = []
-    for index, member in enumerate(members):
-        play_words, learn_words, updates = _of_member(rounds, index)
-        for round in map(Round, play_words, learn_words, updates):
-            member = _run_round(setup, demos, knobs[index], member, round)
-        finished.append(member)
+    with _sparing_cores(setup):
+        for index, member in enumerate(members):
+            play_words, learn_words, updates = _of_member(rounds, index)
+            for round in map(Round, play_words, learn_words, updates):
+                member = _run_round(setup, demos, knobs[index], member, round)
+            finished.append(member)
     return finished
+
+
+def _sparing_cores(setup: Setup) -> AbstractContextManager[object]:
+    """Acting on images would wake NumPy's threads, which then spin on the cores that learning needs."""
+    if setup.env is None or setup.env.spec.screen is None or jax.default_backend() != "cpu":
+        return nullcontext()
+    return threadpool_limits(1, "blas")
 
 
 def _run_round(setup: Setup, demos: Tree, knobs: Knobs, member: Member, round: Round) -> Member:
