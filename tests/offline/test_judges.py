@@ -91,7 +91,7 @@ def test_weights_that_rest_on_a_few_episodes_give_no_estimate():
 
 
 class Fixed:
-    bias = 0
+    bias, advises = 0, False
 
     def __init__(self, teacher, student, can_vouch=True):
         self.name, self.can_vouch, self.teacher, self.student = "fixed", can_vouch, teacher, student

@@ -139,7 +139,7 @@ def test_an_exported_teacher_for_another_task_is_refused(tmp_path):
 def test_a_cut_off_or_newer_exported_teacher_is_refused(tmp_path):
     outgrow.export(untrained_policy(open_env("CartPole-v1").spec), file := tmp_path / "teacher.onnx")
     whole = file.read_bytes()
-    for content, message in [(whole[:999], "cut off"), (whole.replace(b'"version": 1', b'"version": 2'), "Upgrade")]:
+    for content, message in [(whole[:999], "cut off"), (whole.replace(b'"version": 1', b'"version": 3'), "Upgrade")]:
         file.write_bytes(content)
         with pytest.raises(outgrow.InputError, match=message):
             outgrow.collect(file, env="CartPole-v1", steps=5)

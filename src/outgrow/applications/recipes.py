@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from outgrow.core.screen import Screen
 from outgrow.core.settings import PolicySettings, QSettings, Settings
+
+if TYPE_CHECKING:  # The help reads this file, and does without NumPy.
+    from outgrow.core.screen import Screen
 
 Resource = Literal["log", "env", "teacher"]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import json
 import math
@@ -169,7 +170,9 @@ def load_tree(path: PathLike, *, kind: str, version: int) -> dict[str, Any]:
         return _with_arrays(header["tree"], arrays)
     except InputError:
         raise
-    except MemoryError:
+    except (MemoryError, OSError) as error:
+        if isinstance(error, OSError) and error.errno != errno.ENOMEM:
+            raise
         raise InputError(f"{path} is too large for the memory at hand.") from None
     except (SafetensorError, KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
         raise InputError(f"{path} is cut off, damaged or not an Outgrow {kind} ({str(error)[:200]}).") from None

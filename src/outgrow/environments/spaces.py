@@ -21,7 +21,7 @@ Path = tuple[str | int, ...]
 
 
 def spec_of(
-    observation_space: spaces.Space, action_space: spaces.Space, *, masked: bool, screen: Screen | None
+    observation_space: spaces.Space, action_space: spaces.Space, *, masked: bool, screen: Screen | None = None
 ) -> Spec:
     spec = _spec_of_actions(action_space, masked=masked)
     if screen:
