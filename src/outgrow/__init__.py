@@ -1,9 +1,11 @@
 """Learn a policy that is better than an imperfect teacher, with the evidence."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from outgrow.core.lazy import lazily
 
 if TYPE_CHECKING:
+    from outgrow import parser as parser
     from outgrow.applications.agents import BC as BC
     from outgrow.applications.agents import AggreVaTeD as AggreVaTeD
     from outgrow.applications.agents import DAgger as DAgger
@@ -26,7 +28,6 @@ if TYPE_CHECKING:
     from outgrow.policy.policy import Policy as Policy
     from outgrow.policy.policy import load as load
 
-# Names load on first use, so that running a saved policy or asking for help never waits for JAX.
 _HOMES = {
     **{name: f"applications.{name}" for name in ("collect", "demo", "evaluate", "improve", "inspect", "train")},
     **dict.fromkeys(("AggreVaTeD", "BC", "DAgger", "DoubleDQN", "DQfD"), "applications.agents"),
@@ -34,17 +35,8 @@ _HOMES = {
     **dict.fromkeys(("Policy", "load"), "policy.policy"),
     "export": "applications.export",
     "Log": "data.log",
+    "parser": "",
     "read_log": "data.reader",
     "write_log": "data.writer",
 }
-__all__ = sorted(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'outgrow' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"outgrow.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__, __getattr__, __dir__ = lazily(__name__, _HOMES)

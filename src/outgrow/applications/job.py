@@ -100,14 +100,13 @@ class Job:
     def course(self, plan: Plan) -> Course:
         env, log, teachers, settings = self.sources.env, self.sources.log, self.sources.teachers, self.settings
         meter = Meter(steps=self.check_steps) if self.check_steps else None
+        advisers = teachers
         if isinstance(settings, PolicySettings) and settings.teacher_values == "rollouts":
             assert env is not None
             meter = meter or Meter()
             chance, horizon = settings.rollouts / settings.round_steps, settings.rollout_horizon
             advisers = tuple(RolledOut(teacher, env, meter, chance, horizon, settings.gamma) for teacher in teachers)
-            resources = Resources(env, log, teachers, advisers, meter)
-        else:
-            resources = Resources(env, log, teachers, teachers, meter)
+        resources = Resources(env, log, teachers, advisers, meter, self.sources.exam)
         return Course(self.learner, [settings.updated(changes) for changes in self.variations], resources, plan)
 
     def description(self) -> dict[str, Any]:

@@ -24,6 +24,10 @@ class Recipe:
     steps: int = 200_000
     """The default budget of environment steps. 0 for an algorithm that never trains online."""
 
+    @property
+    def resources(self) -> tuple[Resource, ...]:
+        return self.needs + self.may_use
+
 
 # Fitted values say little about states far below the teacher's level, so the teacher helps the learner out of them.
 _AGGREVATED = PolicySettings(teacher_share=0.8, mixing_fraction=0.5, max_kl=0.01, damping=0.1)

@@ -57,7 +57,7 @@ def check_resources(algorithm: str, **given: bool) -> None:
         )
     if missing := [_NAMES[need] for need in recipe.needs if not given[need]]:
         raise InputError(f"{algorithm} needs {' and '.join(missing)}.")
-    if unused := [_NAMES[name] for name in given if given[name] and name not in recipe.needs + recipe.may_use]:
+    if unused := [_NAMES[name] for name in given if given[name] and name not in recipe.resources]:
         raise InputError(f"{algorithm} has no use for {' or '.join(unused)}.")
     if not any(given.values()):
         raise InputError(f"{algorithm} needs {_NAMES['log']} or {_NAMES['env']}.")

@@ -18,6 +18,7 @@ from outgrow.core.types import Env, Teacher
 from outgrow.data.alignment import align
 from outgrow.data.log import Log
 from outgrow.data.reader import read_log
+from outgrow.evaluation.exam import Exam
 from outgrow.training.run_folder import RunFolder
 
 READ_OPTIONS = tuple(field.name for field in fields(ReadOptions))
@@ -32,6 +33,7 @@ class Sources:
     log_name: str | None = None
     editions: tuple[str, ...] = ()
     """Of the environment's code and each teacher's."""
+    exam: Exam | None = None
 
     @property
     def spec(self) -> Spec:

@@ -33,6 +33,13 @@ def uniform(words: Array) -> Array:
     return ((words >> 9).astype(np.float32) + 0.5) * 2.0**-23
 
 
+def scrambled(words: Array) -> Array:
+    """A hash of uint32 words. Where compiled code needs very many, it makes them from a few and their positions."""
+    words = (words ^ (words >> 16)) * np.uint32(0x7FEB352D)
+    words = (words ^ (words >> 15)) * np.uint32(0x846CA68B)
+    return words ^ (words >> 16)
+
+
 def normal(first: Array, second: Array) -> Array:
     """Standard normal float32 from two arrays of words, by the Box–Muller transform."""
     xp = first.__array_namespace__()

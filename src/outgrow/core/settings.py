@@ -21,7 +21,19 @@ Weight = Annotated[float, 0, math.inf]
 
 
 @dataclass(frozen=True)
-class Settings:
+class Options:
+    """Fields whose types say what they allow."""
+
+    def updated(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with the user's changes, each checked."""
+        hints = typing.get_type_hints(type(self), include_extras=True)
+        for name in changes:
+            check_choice("setting", name, hints)
+        return replace(self, **{name: checked(name, value, hints[name]) for name, value in changes.items()})
+
+
+@dataclass(frozen=True)
+class Settings(Options):
     """What all learners share."""
 
     seed: Natural = 0
@@ -48,13 +60,6 @@ class Settings:
     """Of the products that train on images. By default bfloat16, where the processor has it."""
     life_loss: bool = True
     """In an Atari game, learn as if nothing followed a lost life."""
-
-    def updated(self, changes: Mapping[str, Any]) -> Self:
-        """A copy with the user's changes, each checked."""
-        hints = typing.get_type_hints(type(self), include_extras=True)
-        for name in changes:
-            check_choice("setting", name, hints)
-        return replace(self, **{name: checked(name, value, hints[name]) for name, value in changes.items()})
 
     @classmethod
     def floats(cls) -> tuple[str, ...]:

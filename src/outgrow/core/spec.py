@@ -13,8 +13,11 @@ import numpy as np
 from outgrow.core.errors import InputError
 from outgrow.core.frames import column_names, table_by_name
 from outgrow.core.screen import Screen
+from outgrow.core.slots import Slots
 
 Label = int | float | str
+NEWEST_FORMAT = 3
+"""Version 2 added images, and version 3 slots."""
 UNSEEN = -1
 """The code of a category that is not among a feature's labels."""
 
@@ -84,6 +87,12 @@ class Spec:
     bounds: tuple[tuple[float, float], ...] | None = None
     """The lowest and highest value of each entry of a continuous action. None if actions are discrete."""
     screen: Screen | None = None
+    slots: Slots | None = None
+
+    @property
+    def format_version(self) -> int:
+        """Of the files that hold this spec: the earliest that can, so that earlier releases open all they can."""
+        return 3 if self.slots else 2 if self.screen else 1
 
     def showing(self, screen: Screen) -> Spec:
         """The same actions, with an image as the observation."""
@@ -119,6 +128,12 @@ class Spec:
     def categorical(self) -> tuple[int, ...]:
         """The columns that hold labels."""
         return tuple(column for column, feature in enumerate(self.features) if feature.categories is not None)
+
+    @property
+    def numeric(self) -> list[bool]:
+        """For each feature, whether it is a quantity, and neither a label nor a code."""
+        codes = self.slots.size if self.slots else 0
+        return [column >= codes and feature.categories is None for column, feature in enumerate(self.features)]
 
     def encode(self, observation: Any) -> np.ndarray:
         """One raw observation as a row, or a batch of them as a matrix."""
@@ -171,7 +186,7 @@ class Spec:
 
     def to_json(self) -> dict[str, Any]:
         # A log's fingerprint covers this, and that of a table must stay as run folders have stored it.
-        return {name: value for name, value in asdict(self).items() if name != "screen" or value}
+        return {name: value for name, value in asdict(self).items() if name not in ("screen", "slots") or value}
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> Spec:
@@ -185,6 +200,7 @@ class Spec:
             masked=saved["masked"],
             bounds=None if saved["bounds"] is None else tuple((low, high) for low, high in saved["bounds"]),
             screen=Screen(**screen | {"shape": tuple(screen["shape"])}) if (screen := saved.get("screen")) else None,
+            slots=Slots(**slots) if (slots := saved.get("slots")) else None,
         )
 
 

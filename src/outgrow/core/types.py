@@ -86,6 +86,11 @@ class View(NamedTuple):
         return self.source.simulator(lane)
 
 
+def own_lanes(lanes: Any) -> Any:
+    """The environment's own lanes behind any views of them."""
+    return own_lanes(lanes.source) if isinstance(lanes, View) else lanes
+
+
 class Env(Protocol):
     """A task, stepped in lanes. Only an `Env` knows about resets."""
 

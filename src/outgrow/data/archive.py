@@ -30,7 +30,7 @@ def save_archive(log: Log, path: Path) -> None:
         del tree["rewarded"]
     if log.lost_lives is None:
         del tree["lost_lives"]
-    save_tree(path, tree, kind="log", version=_VERSION if log.spec.screen else 1)
+    save_tree(path, tree, kind="log", version=log.spec.format_version)
 
 
 def is_archive(path: PathLike) -> bool:

@@ -13,7 +13,7 @@ from outgrow.core.env_options import EnvOptions
 from outgrow.core.errors import InputError, missing_extra
 from outgrow.core.screen import Screen
 from outgrow.core.settings import check_choice
-from outgrow.core.types import Array, Outcome, Tree, View
+from outgrow.core.types import Array, Outcome, Tree, own_lanes
 from outgrow.environments import minatar
 from outgrow.environments.spaces import spec_of
 
@@ -79,9 +79,7 @@ class GymnaxEnv:
         return True
 
     def fork(self, lanes: Any, indices: Array) -> CompiledLanes:
-        while isinstance(lanes, View):
-            lanes = lanes.source
-        forks = jax.tree.map(lambda leaf: np.asarray(leaf)[indices], lanes._replace(repeat=None))
+        forks = jax.tree.map(lambda leaf: np.asarray(leaf)[indices], own_lanes(lanes)._replace(repeat=None))
         return forks._replace(repeat=np.False_)
 
     def release(self, lanes: CompiledLanes) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
@@ -28,6 +29,32 @@ class Candidate:
     @property
     def score(self) -> float:
         return float(self.returns.mean())
+
+    def save(self) -> Tree:
+        return [self.policy.to_tree(), self.returns]
+
+    @classmethod
+    def restored(cls, saved: Tree) -> Candidate:
+        return cls(Policy.from_tree(saved[0]), saved[1])
+
+
+class Chooser(Protocol):
+    """What the outer loop asks of whatever picks a run's best policy. `Selector` says what each part means."""
+
+    spent: int
+    shortlist: list[Candidate]
+
+    def grant(self, steps: int) -> None: ...
+
+    def affords_screening(self, allowance: float) -> bool: ...
+
+    def screen(self, policy: Policy) -> float | None: ...
+
+    def play_off(self, newest: list[Policy]) -> None: ...
+
+    def save(self) -> Tree: ...
+
+    def restore(self, saved: Tree) -> None: ...
 
 
 @dataclass
@@ -126,11 +153,11 @@ class Selector:
 
     def save(self) -> Tree:
         counters = {name: getattr(self, name) for name in ("episode_length", "budget", "granted", "spent", "playoffs")}
-        return {"counters": counters, "shortlist": [[one.policy.to_tree(), one.returns] for one in self.shortlist]}
+        return {"counters": counters, "shortlist": [one.save() for one in self.shortlist]}
 
     def restore(self, saved: Tree) -> None:
         vars(self).update(saved["counters"])
-        self.shortlist = [Candidate(Policy.from_tree(policy), returns) for policy, returns in saved["shortlist"]]
+        self.shortlist = list(map(Candidate.restored, saved["shortlist"]))
 
 
 def _ranked(candidates: list[Candidate]) -> list[Candidate]:

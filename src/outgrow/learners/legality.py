@@ -17,8 +17,8 @@ LEARNING_RATE = 0.01
 
 
 def start_legality(spec: Spec, seed: int) -> Trained | None:
-    """A model that, until it learns otherwise, allows everything."""
-    if not spec.masked:
+    """A model that, until it learns otherwise, allows everything. Slots come only with their task's own mask."""
+    if not spec.masked or spec.slots:
         return None
     return Trained.start(legality_network(spec).init(generator(seed, "legality"), output_bias=0.5))
 

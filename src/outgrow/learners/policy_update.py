@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax.flatten_util import ravel_pytree
 
+from outgrow.core.randomness import scrambled
 from outgrow.core.settings import PolicySettings
 from outgrow.core.types import Array
 from outgrow.learners.adam import Trained
@@ -34,7 +35,8 @@ class PolicyUpdate:
     settings: PolicySettings
 
     def first_order(self, trained: Trained, knobs: Knobs, batch: Examples) -> tuple[Trained, Report]:
-        gradient, report = jax.grad(self.loss, has_aux=True)(trained.parameters, knobs, batch)
+        word = scrambled(trained.moments.count.astype(jnp.uint32))
+        gradient, report = jax.grad(self.loss, has_aux=True)(trained.parameters, knobs, batch, word)
         return trained.descend(gradient, knobs["learning_rate"]), report
 
     def natural(self, trained: Trained, knobs: Knobs, batch: Examples) -> tuple[Trained, Report]:
@@ -49,9 +51,9 @@ class PolicyUpdate:
         step = natural_step(gradient, divergence, knobs["max_kl"], knobs["damping"], self.settings.cg_iterations)
         return trained._replace(parameters=unflatten(flat + step)), report
 
-    def loss(self, parameters: Parameters, knobs: Knobs, batch: Examples) -> tuple[Array, Report]:
-        """λ·imitation loss − gain, for a batch whose observations are scaled."""
-        outputs, memory = self.outputs(parameters, batch)
+    def loss(self, parameters: Parameters, knobs: Knobs, batch: Examples, word: Array = None) -> tuple[Array, Report]:
+        """λ·imitation loss − gain, for a batch whose observations are scaled. `word` is for dropout."""
+        outputs, memory = self.outputs(parameters, batch, word)
         entropy, loss = self.distribution.entropy(outputs, batch.legal).mean(), 0.0
         if batch.advice is not None:
             misses = self.distribution.imitation_loss(outputs, batch.legal, batch.advice, knobs["label_smoothing"])
@@ -60,11 +62,11 @@ class PolicyUpdate:
             loss -= self._gain(outputs, batch.legal, batch.scores, knobs)
         return loss, Report(jnp.stack([loss, entropy]), memory)
 
-    def outputs(self, parameters: Parameters, batch: Examples) -> tuple[Array, Array | None]:
+    def outputs(self, parameters: Parameters, batch: Examples, word: Array = None) -> tuple[Array, Array | None]:
         network = self.network
+        encoded = network.encode(parameters, batch.observation, word)
         if not network.lstm:
-            return network(parameters, batch.observation), None
-        encoded = network.encode(parameters, batch.observation)
+            return network.decode(parameters, encoded), None
 
         def step(memory: Array, tick: tuple[Array, Array]) -> tuple[Array, Array]:
             memory = network.remember(parameters, tick[0], memory)

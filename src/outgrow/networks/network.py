@@ -1,4 +1,4 @@
-"""A multilayer perceptron over numbers, labels or an image's convolutions, with an optional LSTM after its first layer.
+"""A multilayer perceptron over numbers, labels, slots or an image's convolutions, with an optional LSTM after layer one.
 
 One definition serves JAX, for training, and NumPy, for acting: a saved policy loads and runs without importing JAX.
 """
@@ -16,6 +16,7 @@ import numpy as np
 from outgrow.core.spec import Spec
 from outgrow.core.types import Array
 from outgrow.networks.convolution import Convolutions
+from outgrow.networks.embeddings import LARGEST_AT_START, Embeddings
 
 Parameters = dict[str, Array]
 
@@ -34,21 +35,25 @@ class Network:
     """Further outputs that are learned but ignore the input, such as a Gaussian's deviations."""
     convolutions: Convolutions | None = None
     """For an image, whose pixels come before any features."""
+    embeddings: Embeddings | None = None
+    """For slots, whose codes come before the features of `categories`."""
 
     @classmethod
     def over(cls, spec: Spec, hidden: tuple[int, ...], outputs: int, **options: Any) -> Network:
         if spec.screen:
             return cls((), hidden, outputs, convolutions=Convolutions(spec.screen), **options)
-        return cls(tuple(len(feature.categories or ()) for feature in spec.features), hidden, outputs, **options)
+        features = spec.features[spec.slots.size :] if spec.slots else spec.features
+        categories = tuple(len(feature.categories or ()) for feature in features)
+        return cls(categories, hidden, outputs, embeddings=Embeddings(spec.slots) if spec.slots else None, **options)
 
     def for_training(self, precision: str) -> Network:
         """The same network, as JAX should compute it for an update."""
-        if self.convolutions is None:
+        if not (parts := {name: part for name in ("convolutions", "embeddings") if (part := getattr(self, name))}):
             return self
         from outgrow.networks.kernels import has_bfloat16
 
         bfloat16 = has_bfloat16() if precision == "auto" else precision == "bfloat16"
-        return replace(self, convolutions=replace(self.convolutions, bfloat16=bfloat16))
+        return replace(self, **{name: replace(part, bfloat16=bfloat16) for name, part in parts.items()})
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -62,6 +67,8 @@ class Network:
             shapes["bias_constants"] = (self.constants,)
         if any(self.categories):
             shapes["embedding"] = (sum(self.categories), self.hidden[0])
+        if self.embeddings:
+            shapes |= self.embeddings.shapes(self.hidden[0])
         if self.convolutions:
             shapes |= self.convolutions.shapes | {"weight_pixels": (1, 1, 1, self.convolutions.outputs, self.hidden[0])}
         return shapes
@@ -83,6 +90,8 @@ class Network:
                 bound = 0.0
             if name == f"weight{last}":
                 bound *= 0.01
+            if name == "embedding_slots":
+                bound = LARGEST_AT_START
             parameters[name] = random.uniform(-bound, bound, shape).astype(np.float32)
         parameters[f"bias{last}"] += np.float32(output_bias)
         if self.lstm:
@@ -101,8 +110,13 @@ class Network:
         memory = self.remember(parameters, encoded, memory)
         return self.decode(parameters, encoded, memory), memory
 
-    def encode(self, parameters: Parameters, inputs: Array) -> Array:
-        return self._activate(self._first_layer(parameters, inputs))
+    def encode(self, parameters: Parameters, inputs: Array, word: Array = None) -> Array:
+        """The first layer. A random `word` turns dropout on, for slots that have it."""
+        if not (embeddings := self.embeddings):
+            return self._activate(self._first_layer(parameters, inputs))
+        codes, features = inputs[..., : embeddings.slots.size], inputs[..., embeddings.slots.size :]
+        first = embeddings(parameters, codes, word) + self._first_layer(parameters, features)
+        return embeddings.thinned(self._activate(first), word)
 
     def remember(self, parameters: Parameters, encoded: Array, memory: Array) -> Array:
         """One LSTM step. The memory holds the output, then the cell."""

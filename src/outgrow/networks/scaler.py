@@ -28,8 +28,7 @@ class Scaler(NamedTuple):
         mean, deviation = rows.mean(axis=0), rows.std(axis=0)
         constant = deviation <= 1e-6 * np.abs(mean)
         scale = np.where(constant, np.maximum(np.abs(mean), 1), deviation)
-        numeric = np.array([feature.categories is None for feature in spec.features])
-        return cls(mean.astype(np.float32), scale.astype(np.float32), numeric)
+        return cls(mean.astype(np.float32), scale.astype(np.float32), np.array(spec.numeric))
 
     @classmethod
     def _fit_pixels(cls, size: int, samples: list[np.ndarray]) -> Scaler:

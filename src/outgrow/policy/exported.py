@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from outgrow.core.bridge import Bridge
-from outgrow.core.spec import Feature, Spec
+from outgrow.core.spec import NEWEST_FORMAT, Feature, Spec
 from outgrow.core.storage import PathLike, check_version
 from outgrow.maths.distributions import Gaussian
 from outgrow.networks.network import Parameters
@@ -17,8 +17,6 @@ from outgrow.policy.legality import guess_legal, legality_network
 from outgrow.policy.policy import Policy
 from outgrow.policy.tracing import Traced, asarray, model_input
 
-FORMAT_VERSION = 2
-"""It added images. Other models are still written as version 1."""
 FEATURES, LEGAL, MEMORY = "features", "legal", "memory"
 ACTION, NEXT_MEMORY, PROBABILITIES, MEAN, DEVIATION = "action", "next_memory", "probabilities", "mean", "deviation"
 
@@ -53,7 +51,7 @@ def metadata_of(spec: Spec) -> dict[str, str]:
         "features": spec.feature_names,
         "labels": {feature.name: feature.categories for feature in spec.features if goes_by_position(feature)},
         "actions": spec.actions,
-        "outgrow": {"version": FORMAT_VERSION if spec.screen else 1, "spec": spec.to_json()},
+        "outgrow": {"version": spec.format_version, "spec": spec.to_json()},
     }
     return {key: json.dumps(value) for key, value in entries.items()}
 
@@ -63,7 +61,7 @@ def spec_in(metadata: Mapping[str, str], path: PathLike) -> Spec | None:
     if "outgrow" not in metadata:
         return None
     saved = json.loads(metadata["outgrow"])
-    check_version(path, saved["version"], FORMAT_VERSION)
+    check_version(path, saved["version"], NEWEST_FORMAT)
     return Spec.from_json(saved["spec"])
 
 

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from outgrow.core.bridge import Bridge, check_fit
 from outgrow.core.errors import InputError
-from outgrow.core.spec import Spec, abridge
+from outgrow.core.spec import NEWEST_FORMAT, Spec, abridge
 from outgrow.core.storage import PathLike, check_size, load_tree, save_tree
 from outgrow.core.types import Player, Tree
 from outgrow.maths.distributions import distribution_of
-from outgrow.networks.convolution import Convolutions
 from outgrow.networks.network import Network, Parameters
 from outgrow.networks.scaler import Scaler
 from outgrow.policy.actors import Bridged, NetworkActor, Weights
@@ -23,14 +23,13 @@ from outgrow.policy.legality import guess_legal, legality_network, likely_legal
 from outgrow.policy.row_network import RowNetwork
 from outgrow.policy.soundness import check_parts
 
-FORMAT_VERSION = 2
-"""It added images. Other policies are still written as version 1, which earlier releases can open."""
 POLICY_FILE = "policy.safetensors"
 """Its name inside a run folder."""
 MOST_BYTES = 2_000_000_000
 """Of a policy's file. An ONNX file cannot hold more either."""
-_NETWORK_FIELDS = {one.name for one in fields(Network)} - {"convolutions"}
-"""Convolutions follow from the spec."""
+_NETWORK_FIELDS = {one.name for one in fields(Network)} - {"convolutions", "embeddings"}
+"""Those two follow from the spec."""
+Loaded = TypeVar("Loaded")
 
 
 @dataclass(eq=False, repr=False)
@@ -75,7 +74,7 @@ class Policy:
             self._random = np.random.default_rng(seed)
 
     def save(self, path: PathLike) -> None:
-        save_tree(path, self.to_tree(), kind="policy", version=FORMAT_VERSION if self.spec.screen else 1)
+        save_tree(path, self.to_tree(), kind="policy", version=self.spec.format_version)
 
     def player(self, env: Spec) -> Player:
         """This policy, ready to act in an environment."""
@@ -101,7 +100,7 @@ class Policy:
             Spec.from_json(tree["spec"]),
             {name: tuple(tree["network"][name]) for name in ("categories", "hidden")},
         )
-        network = Network(**tree["network"] | sizes, convolutions=Convolutions(spec.screen) if spec.screen else None)
+        network = replace(Network.over(spec, (), 0), **tree["network"] | sizes)
         if {name: array.shape for name, array in tree["parameters"].items()} != network.shapes:
             raise ValueError("the weights do not fit the network")
         return cls(
@@ -111,6 +110,12 @@ class Policy:
             tree["legality"],
             tree["value_scale"],
         )
+
+    @classmethod
+    def checked(cls, tree: Tree) -> Policy:
+        policy = cls.from_tree(tree)
+        check_parts(policy.spec, policy.actor, policy.weights, policy.legality, policy.value_scale)
+        return policy
 
     @np.errstate(over="ignore", invalid="ignore")
     def _inputs(self, observation: Any) -> np.ndarray:
@@ -133,7 +138,7 @@ class Policy:
                 self._memory = np.zeros(shape, np.float32)
             elif self._memory.shape != shape:
                 raise InputError("This policy has memory, so call reset() before giving it a batch of another size.")
-        if inputs.ndim == 1 and not self.spec.screen:
+        if inputs.ndim == 1 and not (self.spec.screen or self.spec.slots):
             outputs, self._memory = self._row_network.step(inputs, self._memory)
         else:
             outputs, self._memory = network.step(self.weights.parameters, inputs, self._memory)
@@ -180,11 +185,14 @@ def _own_mask(observation: Any) -> Any:
 def load(path: PathLike) -> Policy:
     """Open a policy file, or the policy of a run folder."""
     file = Path(path, POLICY_FILE) if Path(path).is_dir() else path
-    check_size(file, kind="policy", most_bytes=MOST_BYTES)
-    tree = load_tree(file, kind="policy", version=FORMAT_VERSION)
+    return load_with(Policy.checked, file, kind="policy", version=NEWEST_FORMAT)
+
+
+def load_with(build: Callable[[Tree], Loaded], file: PathLike, *, kind: str, version: int) -> Loaded:
+    """What `build` makes of a file that holds a policy, and may come from anyone."""
+    check_size(file, kind=kind, most_bytes=MOST_BYTES)
+    tree = load_tree(file, kind=kind, version=version)
     try:
-        policy = Policy.from_tree(tree)
-        check_parts(policy.spec, policy.actor, policy.weights, policy.legality, policy.value_scale)
+        return build(tree)
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError, MemoryError) as error:
         raise InputError(f"{file} is damaged: {str(error)[:200] or 'it does not fit in memory'}.") from None
-    return policy

@@ -35,8 +35,7 @@ def _check_scaler(scaler: Scaler, spec: Spec) -> None:
     _check_arrays({"shift": scaler.shift, "scale": scaler.scale}, shapes, "scaling")
     _require((scaler.scale > 0).all() and (scaler.numeric is None) == bool(spec.screen), "scaling")
     if scaler.numeric is not None:
-        numeric = [feature.categories is None for feature in spec.features]
-        _require(scaler.numeric.dtype == bool and scaler.numeric.tolist() == numeric, "scaling")
+        _require(scaler.numeric.dtype == bool and scaler.numeric.tolist() == spec.numeric, "scaling")
 
 
 def _check_spec(spec: Spec) -> None:
@@ -52,6 +51,9 @@ def _check_spec(spec: Spec) -> None:
         _require(_all_of(part.shape, int) and len(part.shape) <= 64, "nesting")
     _require(not spec.parts or sum(math.prod(part.shape) for part in spec.parts) == spec.width, "nesting")
     _require(not spec.screen or spec == spec.showing(spec.screen), "image")
+    if slots := spec.slots:
+        sizes = slots.count, slots.codes, slots.vocabulary, slots.width
+        _require(_all_of(sizes, int) and min(sizes) > 0 and slots.size <= spec.width, "slots")
 
 
 def _check_network(network: Network, spec: Spec) -> None:

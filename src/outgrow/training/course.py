@@ -14,7 +14,8 @@ from outgrow.core.settings import Settings
 from outgrow.core.types import Env, Player, Teacher, Tree
 from outgrow.data.log import Log
 from outgrow.evaluation.episodes import record
-from outgrow.evaluation.selection import Selector
+from outgrow.evaluation.exam import Exam, Examiner
+from outgrow.evaluation.selection import Chooser, Selector
 from outgrow.evaluation.teacher_rollouts import Meter
 from outgrow.learners.learner import Learner, Moment
 from outgrow.maths.distributions import distribution_of
@@ -39,6 +40,8 @@ class Resources:
     """The teachers as the learner meets them, which may be with values from roll-outs."""
     meter: Meter | None = None
     """Present if the teachers spend environment steps of their own."""
+    exam: Exam | None = None
+    """Chooses the best policy in place of episodes in the environment."""
 
 
 class Progress(NamedTuple):
@@ -93,13 +96,15 @@ class Course:
             yield progress
 
     def _enrol(self, settings: Settings, survey_steps: int) -> tuple[Pupil, Tree]:
-        env, log = self.resources.env, self.resources.log
-        taught, random, selector = [] if log is None else [log], None, None
+        env, log, exam = self.resources.env, self.resources.log, self.resources.exam
+        taught, random = [] if log is None else [log], None
+        selector: Chooser | None = None
         if env is not None and survey_steps:
             players = [Player(actor) for actor in (RandomActor(distribution_of(env.spec)), *self.resources.teachers)]
             random, *lessons = (record(env, player, survey_steps, settings.seed, "survey") for player in players)
             taught = [*sorted(lessons, key=lambda lesson: -_level(lesson)), *taught]
-            selector = Selector(env, settings.seed, episode_length=float([*taught, random][0].lengths.mean()))
+            episode_length = float([*taught, random][0].lengths.mean())
+            selector = Examiner(exam) if exam else Selector(env, settings.seed, episode_length)
         state = self.learner.init(settings, log, taught if random is None else [*taught, random])
         # Only the best teacher sets the level to beat. If it finished no episode, the level stays unknown.
         teacher_returns = taught[0].finished_returns if taught and len(taught[0].finished_returns) else None

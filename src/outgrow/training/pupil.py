@@ -7,7 +7,7 @@ from typing import Any
 
 from outgrow.core.settings import Settings
 from outgrow.core.types import Tree
-from outgrow.evaluation.selection import Selector
+from outgrow.evaluation.selection import Chooser
 from outgrow.maths.adaptation import imitation_factor
 from outgrow.policy.policy import Policy
 
@@ -19,7 +19,7 @@ class Pupil:
     settings: Settings
     newest: Policy
     """The last policy whose numbers were all finite."""
-    selector: Selector | None
+    selector: Chooser | None
     teacher_return: float | None
     floor: float | None
     queries: int

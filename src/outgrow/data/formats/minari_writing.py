@@ -68,7 +68,7 @@ def write_minari(log: Log, path: Path, storage: str) -> None:
         action_space = spaces.Box(*np.array(stored.bounds, np.float32).T)
     without_final = np.isnan(log.final_observations).any(axis=1)
     own = {
-        "version": MINARI_VERSION if stored.screen else 1,
+        "version": stored.format_version,
         "spec": log.spec.to_json(),
         "rewarded": log.rewarded,
         "unfinished": np.flatnonzero(log.endings == Ending.UNFINISHED).tolist(),

@@ -1,0 +1,1 @@
+"""Handwritten formulas in InkML."""

@@ -1,0 +1,50 @@
+"""The parser's settings and its named algorithms. The help reads this file, so it does without NumPy."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple
+
+from outgrow.core.settings import Count, Options, Share
+
+
+@dataclass(frozen=True)
+class ParserOptions(Options):
+    """What a parser has beside the policy learner's settings."""
+
+    embedding: Count = 64
+    """The width of a token's embedding."""
+    dropout: Annotated[float, 0, 0.9] = 0.25
+    """The share of the embeddings and of the first layer that an update leaves out. A natural step leaves none."""
+    oracle_noise: Share = 0.0
+    """The chance that the oracle takes a random action for the best one, for studying a poor teacher."""
+
+
+class Algorithm(NamedTuple):
+    recipe: str
+    settings: dict[str, Any]
+
+
+_SHARED: dict[str, Any] = {"gamma": 1.0, "n_envs": 128, "hidden": (384,), "learning_rate_decay": 0.99}
+_MINIBATCHES = _SHARED | {
+    "round_steps": 8192,
+    "gradient_steps": 48,
+    "buffer_size": 32_768,
+    "learning_rate": 2e-3,
+    "label_smoothing": 0.05,
+    "teacher_share": 1.0,
+    "mixing_fraction": 0.2,
+}
+_ONE_STEP = _SHARED | {"round_steps": 2048, "learning_rate": 2e-3}
+ALGORITHMS = {
+    "supervised": Algorithm("dagger", _MINIBATCHES | {"mixing": "constant"}),
+    "dagger": Algorithm("dagger", _MINIBATCHES),
+    "aggrevate": Algorithm("aggrevate", _MINIBATCHES),
+    "aggrevated": Algorithm("aggrevated", _ONE_STEP),
+    "surpass": Algorithm("surpass", _ONE_STEP),
+    "npg": Algorithm("npg", _ONE_STEP),
+    "reinforce": Algorithm("reinforce", _ONE_STEP),
+}
+DEFAULT_ALGORITHM = "dagger"
+FOR_INK: dict[str, Any] = {"embedding": 16, "dropout": 0.1, "hidden": (256, 128)}
+"""Most of what matters in a formula is geometry, which needs depth more than it needs embeddings."""

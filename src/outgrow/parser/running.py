@@ -1,0 +1,41 @@
+"""`outgrow parser run`: trees for sentences or formulas."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from outgrow.core.errors import InputError
+from outgrow.core.storage import PathLike, check_new_file, write_text
+from outgrow.parser.ink.picture import picture
+from outgrow.parser.inputs import INK, Source, read
+from outgrow.parser.model import Parser, load
+from outgrow.parser.trees import Tree
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """Its text is CoNLL-U."""
+
+    items: list[Any] = field(repr=False)
+    trees: list[Tree]
+    notes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return "".join(item.conllu(tree) for item, tree in zip(self.items, self.trees, strict=True))
+
+
+def run(parser: Parser | PathLike, source: Source, *, pictures: PathLike | None = None) -> Parsed:
+    """Parse a file or a folder, whose heads are never read. Each formula gets a new SVG file in `pictures`."""
+    parser, items = parser if isinstance(parser, Parser) else load(parser), read(source, annotated=False)
+    trees = parser.parse(items)
+    if pictures is not None:
+        if parser.notation is not INK:
+            raise InputError("Pictures show a tree over its ink, and sentences have none.")
+        files = [Path(pictures, item.name).with_suffix(".svg") for item in items]
+        for file in files:
+            check_new_file(file, ".svg")
+        for file, item, tree in zip(files, items, trees, strict=True):
+            write_text(file, picture(item, tree))
+    return Parsed(items, trees, parser.reader.notes_on(items))
