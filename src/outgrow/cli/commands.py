@@ -2,6 +2,7 @@
 
 import functools
 import json as json_format
+import sys
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
@@ -14,6 +15,7 @@ from outgrow.core.env_options import EnvOptions
 from outgrow.core.errors import InputError
 from outgrow.core.read_options import ReadOptions
 from outgrow.core.settings import VERDICT_EPISODES
+from outgrow.parser.options import ALGORITHMS, DEFAULT_ALGORITHM, ParserOptions
 
 Json = Annotated[bool, Parameter(help="Print the result as JSON.", negative=(), show_default=False)]
 Quiet = Annotated[bool, Parameter(help="Show no progress.", negative=(), show_default=False)]
@@ -24,6 +26,9 @@ _ENV = Parameter(help="A Gymnasium id, module:Name-v0, ALE/Name-v5, or gymnax:ID
 _TEACHER = "A run folder, policy file, file.py:function, module:function, ONNX file or Stable-Baselines3 zip."
 Teachers = Annotated[tuple[str, ...], Parameter(help=f"{_TEACHER} Repeat it for several.", show_default=False)]
 Steps = Annotated[int | None, Parameter(help="The most environment steps to spend on learning and choosing.")]
+
+_ITEMS = "A CoNLL-U file, or an InkML file or folder."
+ParserPath = Annotated[str, Parameter(help="The folder that `parser train` made, or its parser.safetensors.")]
 
 
 def demo(*, out: Folder = "outgrow-demo", json: Json = False, quiet: Quiet = False) -> None:
@@ -134,6 +139,42 @@ def train(
     _show(call(out=out, preset=preset, vary=_lists(vary), tensorboard=tensorboard, progress=not quiet, **options), json)
 
 
+def parser_train(
+    train: Annotated[str, Parameter(help=_ITEMS)],
+    /,
+    *,
+    out: Folder,
+    dev: Annotated[str | None, Parameter(help="Held-out data that chooses among snapshots.")] = None,
+    algorithm: Annotated[str, Parameter(help=f"One of {', '.join(ALGORITHMS)}.")] = DEFAULT_ALGORITHM,
+    steps: Annotated[int | None, Parameter(help="Transitions to learn from. By default, more for more data.")] = None,
+    tensorboard: Tensorboard = False,
+    json: Json = False,
+    quiet: Quiet = False,
+    **options: Any,
+) -> None:
+    """Train a parser. The defaults shown are aggrevate's, on sentences."""
+    call = functools.partial(outgrow.parser.train, train, dev=dev, algorithm=algorithm, steps=steps, out=out)
+    _show(call(tensorboard=tensorboard, progress=not quiet, **options), json)
+
+
+def parser_run(
+    parser: ParserPath,
+    input: Annotated[str, Parameter(help=_ITEMS)],
+    /,
+    *,
+    pictures: Annotated[str | None, Parameter(help="A folder for each formula's tree over its ink, as SVG.")] = None,
+) -> None:
+    """Write the input's trees to stdout, as CoNLL-U."""
+    parsed = outgrow.parser.run(parser, input, pictures=pictures)
+    sys.stderr.writelines(f"{note}\n" for note in parsed.notes)
+    sys.stdout.buffer.write(str(parsed).encode(errors="replace"))  # CoNLL-U is UTF-8, whatever the terminal is.
+
+
+def parser_score(parser: ParserPath, gold: Annotated[str, Parameter(help=_ITEMS)], /, *, json: Json = False) -> None:
+    """Compare a parser's trees with the gold ones."""
+    _show(outgrow.parser.score(parser, gold), json)
+
+
 def build_app(arguments: Sequence[str]) -> App:
     """Only the command named in `arguments` gets its flags, since reading their help takes time."""
     app = App(
@@ -156,6 +197,11 @@ def build_app(arguments: Sequence[str]) -> App:
         sections = {"Settings": recipe.settings, **both} if name in arguments else {}
         omit = [] if name == "dqfd" else ["preset"]
         algorithms.command(with_flags(functools.partial(train, name), sections, omit), name=name, help=recipe.summary)
+    parser = app.command(App(name="parser", help="Parse sentences or handwritten formulas."))
+    sections = {"Parser": ParserOptions(), "Settings": ALGORITHMS[DEFAULT_ALGORITHM].defaults}
+    parser.command(with_flags(parser_train, sections if {"parser", "train"} <= {*arguments} else {}), name="train")
+    parser.command(parser_run, name="run")
+    parser.command(parser_score, name="score")
     return app
 
 

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -19,7 +19,7 @@ from gymnasium.utils.env_checker import data_equivalence
 
 from outgrow.core.errors import InputError
 from outgrow.core.screen import Screen
-from outgrow.core.types import Outcome, Tree, View
+from outgrow.core.types import Outcome, Tree, own_lanes
 from outgrow.core.user_code import blame, edition_of, is_gymnasiums
 from outgrow.environments.copying import Simulator, check_copies
 from outgrow.environments.spaces import spec_of
@@ -126,9 +126,8 @@ class GymnasiumEnv:
     def check_steps(self) -> int:
         return self._copy_check[1]
 
-    def fork(self, lanes: HostLanes | View, indices: np.ndarray) -> HostLanes:
-        while isinstance(lanes, View):
-            lanes = cast(HostLanes | View, lanes.source)
+    def fork(self, lanes: Any, indices: np.ndarray) -> HostLanes:
+        lanes = own_lanes(lanes)
         episodes = [lanes.episodes[index] for index in indices]
         return replace(
             lanes,

@@ -23,12 +23,17 @@ class Embeddings:
 
     def shapes(self, outputs: int) -> dict[str, tuple[int, ...]]:
         slots = self.slots
-        return {"embedding_slots": (slots.vocabulary, slots.width), "weight_slots": (slots.count * slots.width, outputs)}
+        return {
+            "embedding_slots": (slots.vocabulary, slots.width),
+            "weight_slots": (slots.count * slots.width, outputs),
+        }
 
     def __call__(self, parameters: dict[str, Array], codes: Array, word: Array) -> Array:
         """Map codes [..., slots.size] to the first dense layer's product with their embeddings."""
-        slots, weights = self.slots, parameters["weight_slots"]
-        items = summed(parameters["embedding_slots"], codes.astype(np.int32).reshape(-1, slots.codes))
+        slots, weights, add_up = self.slots, parameters["weight_slots"], summed
+        if codes.__array_namespace__().__name__ == "jax.numpy":
+            from outgrow.networks.lookup import quickly_summed as add_up
+        items = add_up(parameters["embedding_slots"], codes.astype(np.int32).reshape(-1, slots.codes))
         rows = self.thinned(items.reshape(-1, slots.count * slots.width), word)
         if self.bfloat16:
             from outgrow.networks.kernels import convolve

@@ -56,12 +56,12 @@ def _by_products(x: Array, kernel: Array, stride: int, dtype: type) -> Array:
 
 
 def _forward(x: Array, kernel: Array, stride: int, dtype: type) -> tuple[Array, tuple[Array, ...]]:
-    deep = _to_depth(_stored(x.astype(dtype)), stride)
-    deep_kernel = _kernel_to_depth(_stored(kernel.astype(dtype)), stride)
+    deep = _to_depth(stored(x.astype(dtype)), stride)
+    deep_kernel = _kernel_to_depth(stored(kernel.astype(dtype)), stride)
     rows, columns, channels, filters = deep_kernel.shape
     if not _narrows(deep_kernel):
         return _product(_patches(deep, rows, columns), deep_kernel), (x, kernel, deep, deep_kernel)
-    shares = _product(deep, _stored(deep_kernel.transpose(2, 0, 1, 3)).reshape(channels, -1))
+    shares = _product(deep, stored(deep_kernel.transpose(2, 0, 1, 3)).reshape(channels, -1))
     windows = _windows(shares, rows, columns)
     y = sum(window[..., place * filters : (place + 1) * filters] for place, window in enumerate(windows))
     return y, (x, kernel, deep, deep_kernel)
@@ -69,7 +69,7 @@ def _forward(x: Array, kernel: Array, stride: int, dtype: type) -> tuple[Array, 
 
 def _backward(stride: int, dtype: type, kept: tuple[Array, ...], slope: Array) -> tuple[Array, Array]:
     x, kernel, deep, deep_kernel = kept
-    by_x, by_kernel = _unstrided_gradients(deep, deep_kernel, _stored(slope.astype(dtype)))
+    by_x, by_kernel = _unstrided_gradients(deep, deep_kernel, stored(slope.astype(dtype)))
     return (
         jax.vjp(functools.partial(_to_depth, stride=stride), x)[1](by_x)[0],
         jax.vjp(functools.partial(_kernel_to_depth, stride=stride), kernel)[1](by_kernel)[0],
@@ -87,7 +87,7 @@ def _unstrided_gradients(x: Array, kernel: Array, slope: Array) -> tuple[Array, 
         return by_x, _product(_transposed(x), slope).reshape(kernel.shape)
     padded = jnp.pad(slope, ((0, 0), (rows - 1, rows - 1), (columns - 1, columns - 1), (0, 0)))
     spread = _patches(padded, rows, columns)
-    by_x = _product(spread, _stored(kernel[::-1, ::-1].swapaxes(2, 3)))
+    by_x = _product(spread, stored(kernel[::-1, ::-1].swapaxes(2, 3)))
     if _narrows(kernel):
         flipped = _product(_transposed(x), spread).reshape(channels, rows, columns, filters)
         return by_x, flipped[:, ::-1, ::-1].transpose(1, 2, 0, 3)
@@ -106,7 +106,7 @@ def _to_depth(x: Array, stride: int) -> Array:
     height, width = height // stride, width // stride
     squares = x[:, :, : height * stride, : width * stride].reshape(count, planes, height, stride, width, -1)
     if planes > 1 or stride > 1:
-        squares = _stored(squares.transpose(0, 2, 4, 1, 3, 5))
+        squares = stored(squares.transpose(0, 2, 4, 1, 3, 5))
     return squares.reshape(count, height, width, -1)
 
 
@@ -128,10 +128,10 @@ def _patches(x: Array, rows: int, columns: int) -> Array:
     """All that the kernel covers, as one vector. A choice among broadcasts is far quicker than a concatenation."""
     if rows == columns == 1:
         return x
-    windows = _windows(_stored(x), rows, columns)
+    windows = _windows(stored(x), rows, columns)
     shape = *windows[0].shape[:3], len(windows), x.shape[3]
     choices = (jnp.broadcast_to(window[:, :, :, None], shape) for window in windows)
-    return _stored(jax.lax.select_n(jax.lax.broadcasted_iota(jnp.int32, shape, 3), *choices)).reshape(*shape[:3], -1)
+    return stored(jax.lax.select_n(jax.lax.broadcasted_iota(jnp.int32, shape, 3), *choices)).reshape(*shape[:3], -1)
 
 
 def _windows(x: Array, rows: int, columns: int) -> list[Array]:
@@ -144,14 +144,14 @@ def _product(left: Array, right: Array) -> Array:
     """Sums over the last axis of `left` and all but the last of `right`."""
     left_matrix, right_matrix = (side.reshape(-1, side.shape[-1]) for side in (left, right))
     flat = jnp.dot(left_matrix, right_matrix, preferred_element_type=jnp.float32)
-    return _stored(flat.reshape(*left.shape[:-1], -1))
+    return stored(flat.reshape(*left.shape[:-1], -1))
 
 
 def _transposed(x: Array) -> Array:
-    return _stored(_stored(x.reshape(-1, x.shape[-1])).T)
+    return stored(stored(x.reshape(-1, x.shape[-1])).T)
 
 
-def _stored(x: Array) -> Array:
+def stored(x: Array) -> Array:
     """Really written to memory in this shape and order.
 
     Left to itself, XLA folds a transposition into the product, which then runs in float32, and a reshaping into its

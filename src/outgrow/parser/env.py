@@ -94,7 +94,11 @@ class ParserEnv:
         options: ParserOptions,
     ) -> ParserEnv:
         """`gold` and `advice` are lifted trees."""
-        moves, tokens, lengths = Moves.of(gold + advice), reader.tokens(items), np.array(list(map(len, items)), np.int32)
+        moves, tokens, lengths = (
+            Moves.of(gold + advice),
+            reader.tokens(items),
+            np.array(list(map(len, items)), np.int32),
+        )
 
         def annotation(trees: list[tuple[list[int], list[Arc]]]) -> Annotation:
             heads = np.concatenate([[UNKNOWN], *(heads for heads, _ in trees)], dtype=np.int32)
@@ -103,7 +107,8 @@ class ParserEnv:
         worn = reader.worn(tokens)
         corpus = Corpus(
             tokens=Tokens(*map(np.concatenate, zip(tokens, *worn, strict=True))),
-            forms=np.pad(np.arange(len(worn) + 1, dtype=np.int32), (WORN_ONE_IN - len(worn) - 1, 0)) * len(tokens.codes),
+            forms=np.pad(np.arange(len(worn) + 1, dtype=np.int32), (WORN_ONE_IN - len(worn) - 1, 0))
+            * len(tokens.codes),
             drop_chances=reader.drop_chances(tokens),
             starts=lengths.cumsum(dtype=np.int32) - lengths,
             lengths=lengths,

@@ -34,9 +34,7 @@ NOTATIONS = {notation.name: notation for notation in (WORDS, INK)}
 """By their files' ending."""
 
 
-def read(
-    source: Source, *, annotated: bool = True, on_fault: Callable[[InputError], None] | None = None
-) -> list[Any]:
+def read(source: Source, *, annotated: bool = True, on_fault: Callable[[InputError], None] | None = None) -> list[Any]:
     """The sentences or formulas of a file, or of a folder and those inside it. Items pass through as they are.
 
     Unless `annotated`, no head is read. A faulty file in a folder goes to `on_fault`, or else is an error.

@@ -89,7 +89,11 @@ def load(path: PathLike) -> Parser:
 
 def _from_tree(saved: dict) -> Parser:
     notation, policy = NOTATIONS[saved["notation"]], Policy.checked(saved["policy"])
-    reader, moves, slots = notation.reader.from_tree(saved["reader"]), Moves.from_tree(saved["moves"]), policy.spec.slots
+    reader, moves, slots = (
+        notation.reader.from_tree(saved["reader"]),
+        Moves.from_tree(saved["moves"]),
+        policy.spec.slots,
+    )
     expected = len(reader.sight.slots), reader.vocabulary + len(moves.arcs)
     if not slots or (slots.count, slots.vocabulary) != expected or moves.names != policy.spec.actions:
         raise ValueError("its parts do not fit each other")

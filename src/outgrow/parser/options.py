@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, NamedTuple
 
-from outgrow.core.settings import Count, Options, Share
+from outgrow.applications.recipes import RECIPES
+from outgrow.core.settings import Count, Options, Settings, Share
 
 
 @dataclass(frozen=True)
 class ParserOptions(Options):
     """What a parser has beside the policy learner's settings."""
 
-    embedding: Count = 64
+    embedding: Count = 40
     """The width of a token's embedding."""
     dropout: Annotated[float, 0, 0.9] = 0.25
     """The share of the embeddings and of the first layer that an update leaves out. A natural step leaves none."""
@@ -24,14 +25,17 @@ class Algorithm(NamedTuple):
     recipe: str
     settings: dict[str, Any]
 
+    @property
+    def defaults(self) -> Settings:
+        return replace(RECIPES[self.recipe].settings, **self.settings)
 
-_SHARED: dict[str, Any] = {"gamma": 1.0, "n_envs": 128, "hidden": (384,), "learning_rate_decay": 0.99}
+
+_SHARED: dict[str, Any] = {"gamma": 1.0, "n_envs": 128, "hidden": (256,), "learning_rate_decay": 0.99}
 _MINIBATCHES = _SHARED | {
     "round_steps": 8192,
     "gradient_steps": 48,
     "buffer_size": 32_768,
     "learning_rate": 2e-3,
-    "label_smoothing": 0.05,
     "teacher_share": 1.0,
     "mixing_fraction": 0.2,
 }
@@ -39,12 +43,12 @@ _ONE_STEP = _SHARED | {"round_steps": 2048, "learning_rate": 2e-3}
 ALGORITHMS = {
     "supervised": Algorithm("dagger", _MINIBATCHES | {"mixing": "constant"}),
     "dagger": Algorithm("dagger", _MINIBATCHES),
-    "aggrevate": Algorithm("aggrevate", _MINIBATCHES),
+    "aggrevate": Algorithm("aggrevate", _MINIBATCHES | {"imitation_weight": 5.0}),
     "aggrevated": Algorithm("aggrevated", _ONE_STEP),
     "surpass": Algorithm("surpass", _ONE_STEP),
     "npg": Algorithm("npg", _ONE_STEP),
     "reinforce": Algorithm("reinforce", _ONE_STEP),
 }
-DEFAULT_ALGORITHM = "dagger"
+DEFAULT_ALGORITHM = "aggrevate"
 FOR_INK: dict[str, Any] = {"embedding": 16, "dropout": 0.1, "hidden": (256, 128)}
 """Most of what matters in a formula is geometry, which needs depth more than it needs embeddings."""

@@ -7,9 +7,10 @@ import gzip
 import io
 import lzma
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from outgrow.core.errors import InputError
 from outgrow.data.formats.extras import import_extra
@@ -38,18 +39,44 @@ COMPRESSIONS: dict[str, Callable[[Path], Any]] = {
 }
 
 
-def open_text(path: Path) -> TextIO:
+class Expected(NamedTuple):
+    """What a file should be, and what to say when it is not."""
+
+    what: str
+    most_bytes: int
+    most_line_bytes: int
+    if_binary: str = ""
+    if_large: str = ""
+
+
+TABLE = Expected(
+    "a text table",
+    MOST_TEXT_BYTES,
+    MOST_LINE_BYTES,
+    " Other formats are known by their endings, such as .gz, .parquet, .npz and .h5. Save a spreadsheet as CSV.",
+    " Save it as Parquet.",
+)
+
+
+def read_text(path: Path, expected: Expected) -> str:
+    try:
+        with open_text(path, expected) as text:
+            return text.read()
+    except (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} cannot be read ({error}).") from None
+
+
+def open_text(path: Path, expected: Expected = TABLE) -> TextIO:
     """Every kind of line ending comes as a line feed, and a byte-order mark is left out."""
     from bs4 import UnicodeDammit
 
     # Follows a byte-order mark, or else this order. Statistical detectors mistake valid UTF-8 in tables of numbers.
-    found = UnicodeDammit(b"".join(_telling_bytes(path)) or b"\n", user_encodings=["utf-8", "cp1252", "latin-1"])
+    found = UnicodeDammit(
+        b"".join(_telling_bytes(path, expected)) or b"\n", user_encodings=["utf-8", "cp1252", "latin-1"]
+    )
     encoding = found.original_encoding or "utf-8"
     if "\0" in (found.unicode_markup or ""):
-        raise InputError(
-            f"{path} is not a text table in UTF-8, UTF-16 or Latin-1. Other formats are known by their endings, "
-            "such as .gz, .parquet, .npz and .h5. Save a spreadsheet as CSV."
-        )
+        raise InputError(f"{path} is not {expected.what} in UTF-8, UTF-16 or Latin-1.{expected.if_binary}")
     # Python's codecs of these names take the mark off.
     return io.TextIOWrapper(
         _open(path), "utf-8-sig" if encoding == "utf-8" else encoding.removesuffix("le").removesuffix("be")
@@ -67,14 +94,14 @@ def _open(path: Path) -> Any:
     return opener(path) if opener else path.open("rb")
 
 
-def _telling_bytes(path: Path) -> Iterator[bytes]:
+def _telling_bytes(path: Path, expected: Expected) -> Iterator[bytes]:
     """The blocks that are not plain ASCII, which alone say anything about the encoding. Checks the limits."""
-    size = 0
+    size, (_, most, most_line, _, advice) = 0, expected
     with _open(path) as file:
-        while block := file.read(MOST_LINE_BYTES):
-            if len(block) == MOST_LINE_BYTES and b"\n" not in block and b"\r" not in block:
-                raise InputError(f"{path} has a line longer than the limit of {MOST_LINE_BYTES:,} bytes.")
-            if (size := size + len(block)) > MOST_TEXT_BYTES:
-                raise InputError(f"{path} holds over {MOST_TEXT_BYTES:,} bytes of text. Save it as Parquet.")
+        while block := file.read(most_line):
+            if len(block) == most_line and b"\n" not in block and b"\r" not in block:
+                raise InputError(f"{path} has a line longer than the limit of {most_line:,} bytes.")
+            if (size := size + len(block)) > most:
+                raise InputError(f"{path} holds over the limit of {most:,} bytes of text.{advice}")
             if not block.isascii() or b"\0" in block:
                 yield block

@@ -13,13 +13,14 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import XMLParser
 
 from outgrow.core.errors import InputError
-from outgrow.data.formats.text import open_text
+from outgrow.data.formats.text import Expected, read_text
 from outgrow.data.limits import LARGEST_NUMBER, check_limit
 from outgrow.parser.ink.layout import LINE, Fault, id_of, layout_tree
 from outgrow.parser.ink.order import arrange
 from outgrow.parser.trees import MOST_TOKENS, Tree
 
-MOST_CHARACTERS = 20_000_000
+MOST_BYTES = 20_000_000
+_TEXT = Expected("text", MOST_BYTES, MOST_BYTES)
 
 
 class Symbol(NamedTuple):
@@ -74,10 +75,7 @@ def _parsed(path: Path) -> Element:
     def element(tag: str, attributes: dict[str, str]) -> Element:
         return Element(tag.rpartition("}")[2], attributes | {LINE: str(parser.parser.CurrentLineNumber)})
 
-    with open_text(path) as file:
-        text = file.read(MOST_CHARACTERS + 1)
-    if len(text) > MOST_CHARACTERS:
-        raise InputError(f"{path} is longer than the limit of {MOST_CHARACTERS:,} characters for a formula.")
+    text = read_text(path, _TEXT)
     parser = XMLParser(target=TreeBuilder(element_factory=element))
     try:
         parser.feed(text)

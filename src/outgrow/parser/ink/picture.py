@@ -50,7 +50,9 @@ def picture(formula: Formula, tree: Tree) -> str:
             line(_arrow(centres[head - 1], end), COLOURS.get(label, OTHER_COLOUR))
     for place, label in enumerate(used):
         style = f"font:14px sans-serif;fill:{COLOURS.get(label, OTHER_COLOUR)}"
-        SubElement(svg, "text", x=str(MARGIN + KEY_WIDTH * place), y=f"{height - 12:.0f}", style=style).text = f"→ {label}"
+        SubElement(
+            svg, "text", x=str(MARGIN + KEY_WIDTH * place), y=f"{height - 12:.0f}", style=style
+        ).text = f"→ {label}"
     return tostring(svg, "unicode") + "\n"
 
 

@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from outgrow.core.errors import InputError
-from outgrow.data.formats.text import open_text
+from outgrow.data.formats.text import Expected, read_text
+from outgrow.data.limits import MOST_LINE_BYTES
 from outgrow.parser.trees import MOST_TOKENS, UNKNOWN, Tree
 
 ID, FORM, LEMMA, UPOS, XPOS, FEATS, HEAD, DEPREL, DEPS, MISC = COLUMNS = range(10)
 BLANK = "_"
+_TEXT = Expected("text", 500_000_000, MOST_LINE_BYTES, if_large=" Split it.")
 _NO_WORD = re.compile(r"\d+[-.]\d+")
 """The id of a multiword token or of an empty node."""
 
@@ -40,36 +42,36 @@ class Sentence:
 def read_sentences(path: Path, *, annotated: bool) -> Iterator[Sentence]:
     """Comments after the last sentence come as one without words."""
     sentence, numbers = Sentence(), list[int]()
-    with open_text(path) as text:
-        for number, line in enumerate([*text, ""], 1):
-            if not line.strip():
-                if sentence.words:
-                    sentence.gold = _gold(sentence, path, numbers) if annotated else None
-                    yield sentence
-                    sentence, numbers = Sentence(), []
-                continue
-            line = line.rstrip("\n")
-            if not line.startswith("#"):
-                columns = line.rstrip().split("\t")
-                if len(columns) != len(COLUMNS):
-                    raise _fault(path, number, f"CoNLL-U has 10 columns between tabs, and this has {len(columns)}")
-                if columns[ID] == str(len(numbers) + 1):
-                    sentence.words.append(columns)
-                    sentence.places.append(len(sentence.lines))
-                    numbers.append(number)
-                elif not _NO_WORD.fullmatch(columns[ID]):
-                    reason = f"word {len(numbers) + 1} or an empty line should come next, not {columns[ID][:20]!r}"
-                    raise _fault(path, number, reason)
-                if len(numbers) > MOST_TOKENS:
-                    raise _fault(path, numbers[0], f"the sentence has more than the limit of {MOST_TOKENS:,} words")
-            sentence.lines.append(line)
+    for number, line in enumerate([*read_text(path, _TEXT).split("\n"), ""], 1):
+        if not line.strip():
+            if sentence.words:
+                sentence.gold = _gold(sentence, path, numbers) if annotated else None
+                yield sentence
+                sentence, numbers = Sentence(), []
+            continue
+        if not line.startswith("#"):
+            columns = line.rstrip().split("\t")
+            if len(columns) != len(COLUMNS):
+                raise _fault(path, number, f"CoNLL-U has 10 columns between tabs, and this has {len(columns)}")
+            if columns[ID] == str(len(numbers) + 1):
+                sentence.words.append(columns)
+                sentence.places.append(len(sentence.lines))
+                numbers.append(number)
+            elif not _NO_WORD.fullmatch(columns[ID]):
+                reason = f"word {len(numbers) + 1} or an empty line should come next, not {columns[ID][:20]!r}"
+                raise _fault(path, number, reason)
+            if len(numbers) > MOST_TOKENS:
+                raise _fault(path, numbers[0], f"the sentence has more than the limit of {MOST_TOKENS:,} words")
+        sentence.lines.append(line)
     if sentence.lines:
         yield sentence
 
 
 def _gold(sentence: Sentence, path: Path, numbers: list[int]) -> Tree:
     heads = {str(head): head for head in range(len(sentence) + 1)}
-    tree = Tree(*zip(*((heads.get(word[HEAD], UNKNOWN), word[DEPREL] or BLANK) for word in sentence.words), strict=True))
+    tree = Tree(
+        *zip(*((heads.get(word[HEAD], UNKNOWN), word[DEPREL] or BLANK) for word in sentence.words), strict=True)
+    )
     if flaw := tree.flaw():
         raise _fault(path, numbers[flaw[0] - 1], flaw[1])
     return tree
