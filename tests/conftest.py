@@ -1,13 +1,32 @@
 import os
 from pathlib import Path
 
+import hypothesis
 import pytest
 from toys import always_right
 
 import outgrow
 
-# The tests compile many small programs, and XLA's older code generator does that in half the time.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters")
+# The tests compile many small programs. XLA's older code generator, with fewer passes, does that in under half the time.
+os.environ.setdefault(
+    "XLA_FLAGS", "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters --xla_backend_optimization_level=1"
+)
+hypothesis.settings.register_profile("repeatable", derandomize=True, deadline=None)
+hypothesis.settings.load_profile("repeatable")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def repeatable_policies():
+    """A policy that samples takes its seed from the system, so a test of its actions would fail now and then."""
+    make = outgrow.Policy.__init__
+
+    def make_seeded(policy, *arguments, **options):
+        make(policy, *arguments, **options)
+        policy.reset(seed=0)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(outgrow.Policy, "__init__", make_seeded)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -27,7 +27,7 @@ else:
         return pipeline.process(Path(job["input"]).read_text(encoding="utf-8"), error)
 
     if "seconds" in job:
-        report(lambda: bool(parse()), job["seconds"])
+        report(lambda: int(bool(parse())), job["seconds"])
     else:
         sys.stdout.write(parse())
 sys.exit(error.message if error.occurred() else 0)

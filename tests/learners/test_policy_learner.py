@@ -62,9 +62,9 @@ def test_the_gradient_matches_finite_differences(kind, lstm):
 
 def test_dagger_takes_a_plain_function_and_counts_its_queries():
     asked = []
-    training = outgrow.train(
-        "dagger", env="CartPole-v1", teacher=lambda o: asked.append(0) or int(o[2] > 0), steps=6000, **QUICK
-    )
+    # Without a play-off the policy is greedy. With one, a policy that samples may win.
+    options = QUICK | {"steps": 6000, "eval_share": 0}
+    training = outgrow.train("dagger", env="CartPole-v1", teacher=lambda o: asked.append(0) or int(o[2] > 0), **options)
     assert training.teacher_queries == len(asked)
     assert training.policy.predict([[0, 0, -0.05, 0], [0, 0, 0.05, 0]]).tolist() == [0, 1]
 

@@ -68,7 +68,7 @@ def test_a_file_as_people_save_it_gives_the_same_text(words, tmp_path, content):
 def test_a_compressed_file_is_read_and_a_last_comment_is_kept(words, tmp_path):
     content = gzip.compress(f"{PARSED}# end".encode())
     assert str(parse(words, tmp_path, content, "input.conllu.gz")) == f"{PARSED}# end\n\n"
-    with pytest.raises(outgrow.InputError, match="input.conllu.gz"):
+    with pytest.raises(outgrow.InputError, match="gz cannot be read"):
         parse(words, tmp_path, content[:-20], "input.conllu.gz")
 
 
@@ -220,7 +220,7 @@ def test_a_stopped_run_ends_as_an_unbroken_one(words, small, tmp_path, monkeypat
 
 @pytest.mark.parametrize(
     ("algorithm", "settings"),
-    [("aggrevated", {"lstm": 4, "window": 4, "max_kl": 0.2}), ("aggrevate", {}), ("npg", {"max_kl": 0.2})],
+    [("aggrevated", {"lstm": 4, "window": 4, "round_steps": 128}), ("dagger", {}), ("npg", {"max_kl": 0.2})],
 )
 def test_other_methods_learn_too(words, small, algorithm, settings):
     training = outgrow.parser.train(words / "train.conllu", algorithm=algorithm, **small | settings)

@@ -1,4 +1,4 @@
-"""A multilayer perceptron over numbers, labels, slots or an image's convolutions, with an optional LSTM after layer one.
+"""A multilayer perceptron over numbers, labels, slots or an image's convolutions. An LSTM may follow layer one.
 
 One definition serves JAX, for training, and NumPy, for acting: a saved policy loads and runs without importing JAX.
 """

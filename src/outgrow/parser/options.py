@@ -30,24 +30,34 @@ class Algorithm(NamedTuple):
         return replace(RECIPES[self.recipe].settings, **self.settings)
 
 
-_SHARED: dict[str, Any] = {"gamma": 1.0, "n_envs": 128, "hidden": (256,), "learning_rate_decay": 0.99}
+_SHARED: dict[str, Any] = {
+    "gamma": 1.0,
+    "hidden": (256,),
+    "window": 8,
+    "n_envs": 128,
+    "learning_rate": 2e-3,
+    "learning_rate_decay": 0.99,
+    "eval_share": 0.1,
+}
 _MINIBATCHES = _SHARED | {
     "round_steps": 8192,
     "gradient_steps": 48,
     "buffer_size": 32_768,
-    "learning_rate": 2e-3,
     "teacher_share": 1.0,
     "mixing_fraction": 0.2,
 }
-_ONE_STEP = _SHARED | {"round_steps": 2048, "learning_rate": 2e-3}
+_NATURAL = _SHARED | {"round_steps": 2048, "max_kl": 0.05, "damping": 0.01}
 ALGORITHMS = {
-    "supervised": Algorithm("dagger", _MINIBATCHES | {"mixing": "constant"}),
-    "dagger": Algorithm("dagger", _MINIBATCHES),
+    # Values alone leave rare labels unlearned, and the oracle's action alone punishes equally good ones.
     "aggrevate": Algorithm("aggrevate", _MINIBATCHES | {"imitation_weight": 5.0}),
-    "aggrevated": Algorithm("aggrevated", _ONE_STEP),
-    "surpass": Algorithm("surpass", _ONE_STEP),
-    "npg": Algorithm("npg", _ONE_STEP),
-    "reinforce": Algorithm("reinforce", _ONE_STEP),
+    "aggrevated": Algorithm(
+        "aggrevated", _SHARED | {"step": "plain", "n_envs": 32, "round_steps": 256, "ent_coef": 0.03}
+    ),
+    "aggrevated-natural": Algorithm("aggrevated", _NATURAL),
+    "dagger": Algorithm("dagger", _MINIBATCHES),
+    **dict.fromkeys(("supervised", "bc"), Algorithm("dagger", _MINIBATCHES | {"mixing": "constant"})),
+    "npg": Algorithm("npg", _NATURAL | {"damping": 0.1, "gae_lambda": 0.7}),
+    "surpass": Algorithm("surpass", _SHARED | {"round_steps": 2048, "gradient_steps": 16}),
 }
 DEFAULT_ALGORITHM = "aggrevate"
 FOR_INK: dict[str, Any] = {"embedding": 16, "dropout": 0.1, "hidden": (256, 128)}

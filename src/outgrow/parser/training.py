@@ -35,7 +35,7 @@ from outgrow.parser.trees import UNKNOWN, Item, Tree
 from outgrow.policy.policy import Policy
 from outgrow.training.run_folder import RunFolder
 
-STEPS_PER_ROOT = 13_000
+STEPS_PER_ROOT = 6000
 """The default budget is this many steps times the root of one pass's, since a large corpus needs fewer passes."""
 MOST_PASSES, LEAST_STEPS = 100, 100_000
 
@@ -114,7 +114,7 @@ def train(
         scored = [f"On the development set, which chose it: {score.figures()}."] if score else []
         return finished._replace(training=replace(finished.training, algorithm=algorithm, notes=(*notes, *scored)))
 
-    description = _description(job, algorithm, options, dev_items) | {"steps": steps}
+    description = _description(job, env, algorithm, options, dev_items) | {"steps": steps}
     training = run_once(run, description, job.sources, out, progress, tensorboard).training
     return ParserTraining(parser_of(training.policy), training, len(items), faults, dev_score(training.policy))
 
@@ -154,8 +154,9 @@ def _as_return(score: Score | None, env: ParserEnv) -> float:
     return float(((1 - LABEL_SHARE) * score.uas + LABEL_SHARE * score.las) * env.corpus.lengths.mean())
 
 
-def _description(job: Job, algorithm: str, options: ParserOptions, dev: list[Any] | None) -> dict[str, Any]:
-    assert isinstance(env := job.sources.env, ParserEnv)
+def _description(
+    job: Job, env: ParserEnv, algorithm: str, options: ParserOptions, dev: list[Any] | None
+) -> dict[str, Any]:
     data = hashlib.sha256("\n".join(env.moves.names).encode())
     for array in jax.tree.leaves(env.corpus):
         data.update(array.tobytes())
