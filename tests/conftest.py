@@ -7,7 +7,7 @@ from toys import always_right
 
 import outgrow
 
-# The tests compile many small programs. XLA's older code generator, with fewer passes, does that in under half the time.
+# The tests compile many small programs. XLA's older code generator, with fewer passes, is twice as quick.
 os.environ.setdefault(
     "XLA_FLAGS", "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters --xla_backend_optimization_level=1"
 )

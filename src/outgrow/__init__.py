@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from outgrow.data.writer import write_log as write_log
     from outgrow.policy.policy import Policy as Policy
     from outgrow.policy.policy import load as load
+    from outgrow.studies.report import report as report
+    from outgrow.studies.study import study as study
 
 _HOMES = {
     **{name: f"applications.{name}" for name in ("collect", "demo", "evaluate", "improve", "inspect", "train")},
@@ -36,6 +38,8 @@ _HOMES = {
     "export": "applications.export",
     "Log": "data.log",
     "parser": "",
+    "report": "studies.report",
+    "study": "studies.study",
     "read_log": "data.reader",
     "write_log": "data.writer",
 }

@@ -14,17 +14,20 @@ from outgrow.evaluation.verdict import figure, span
 from outgrow.training.run_folder import RunFolder
 
 
-def write_report(folder: RunFolder, result: dict[str, Any]) -> None:
+def render(template: str, **values: Any) -> str:
     templates = jinja2.Environment(loader=jinja2.PackageLoader("outgrow.applications", "."), autoescape=True)
     templates.filters.update(figure=figure, span=span, count="{:,}".format, percent="{:.0%}".format)
+    return templates.get_template(f"{template}.html.jinja").render(values)
+
+
+def write_report(folder: RunFolder, result: dict[str, Any]) -> None:
     if findings := (result["verdict"] or {}).get("findings"):
         name, own = "log_report", {"findings": findings, "bars": _bars(findings["candidates"])}
     else:
         labels = [label_of(member["variation"]) for member in result["training"]["members"]]
         charts = draw_charts(folder.histories(len(labels)), labels, result["teacher_return"])
         name, own = "report", {"labels": labels, "charts": base64.b64encode(charts).decode()}
-    page = templates.get_template(f"{name}.html.jinja").render(result, run=folder.settings(), **own)
-    write_text(folder.report_file, page)
+    write_text(folder.report_file, render(name, **result, run=folder.settings(), **own))
 
 
 def _bars(candidates: list[dict[str, Any]]) -> list[tuple[float, float, float] | None]:

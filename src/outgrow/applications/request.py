@@ -12,6 +12,7 @@ from outgrow.applications.recipes import PLAIN_STEP_RATE, PRESETS, RECIPES, USUA
 from outgrow.applications.sources import Sources
 from outgrow.core.errors import InputError
 from outgrow.core.settings import PolicySettings, QSettings, Settings, check_choice
+from outgrow.core.spec import Spec
 
 MOST_MEMBERS = 1024
 _NAMES = {"log": "a log (--log)", "env": "an environment (--env)", "teacher": "a teacher to query (--teacher)"}
@@ -24,14 +25,9 @@ def make_job(
     preset: str | None = None,
     vary: Mapping[str, Sequence[Any]] | None = None,
 ) -> Job:
-    recipe = RECIPES[algorithm]
-    if preset is not None:
-        check_choice("preset", preset, PRESETS)
-        if algorithm != "dqfd":
-            raise InputError(f"The preset {preset} is for dqfd, not {algorithm}.")
-        changes = {**PRESETS[preset], **changes}
-    usual = usual_for_images(recipe.settings, sources.spec.screen) if sources.spec.screen else {}
-    settings, notes = recipe.settings.updated({**usual, **changes}), sources.notes
+    recipe, notes = RECIPES[algorithm], sources.notes
+    settings = first_settings(algorithm, sources.spec, changes, preset)
+    changes = {**PRESETS.get(preset or "", {}), **changes}
     if isinstance(settings, QSettings):
         settings = _resolve_q(settings, sources, changes)
     elif isinstance(settings, PolicySettings):
@@ -45,6 +41,17 @@ def make_job(
     return Job(
         algorithm, sources, settings, variations, notes, sources.env.check_steps if checks_copies and sources.env else 0
     )
+
+
+def first_settings(algorithm: str, spec: Spec, changes: Mapping[str, Any], preset: str | None = None) -> Settings:
+    """The settings before any that follow from the log or the teachers."""
+    if preset is not None:
+        check_choice("preset", preset, PRESETS)
+        if algorithm != "dqfd":
+            raise InputError(f"The preset {preset} is for dqfd, not {algorithm}.")
+    settings = RECIPES[algorithm].settings
+    usual = usual_for_images(settings, spec.screen) if spec.screen else {}
+    return settings.updated({**usual, **PRESETS.get(preset or "", {}), **changes})
 
 
 def check_resources(algorithm: str, **given: bool) -> None:

@@ -12,10 +12,11 @@ import outgrow
 from outgrow.applications.recipes import RECIPES
 from outgrow.cli.flags import with_flags
 from outgrow.core.env_options import EnvOptions
-from outgrow.core.errors import InputError
+from outgrow.core.errors import InputError, OutgrowError
 from outgrow.core.read_options import ReadOptions
 from outgrow.core.settings import VERDICT_EPISODES
 from outgrow.parser.options import ALGORITHMS, DEFAULT_ALGORITHM, ParserOptions
+from outgrow.studies.builtin import NAMES as STUDIES
 
 Json = Annotated[bool, Parameter(help="Print the result as JSON.", negative=(), show_default=False)]
 Quiet = Annotated[bool, Parameter(help="Show no progress.", negative=(), show_default=False)]
@@ -139,6 +140,37 @@ def train(
     _show(call(out=out, preset=preset, vary=_lists(vary), tensorboard=tensorboard, progress=not quiet, **options), json)
 
 
+def study(
+    source: Annotated[str, Parameter(name="NAME|FILE", help=f"A TOML file, or one of {', '.join(STUDIES)}.")],
+    /,
+    *,
+    out: Annotated[str, Parameter(help="The study's folder. Whatever is done there already is reused.")],
+    env: Annotated[
+        tuple[str, ...], Parameter(help="Replaces the study's own. Repeat it for several.", show_default=False)
+    ] = (),
+    seeds: Annotated[int | None, Parameter(help="How many, in place of the study's own.")] = None,
+    scale: Annotated[float, Parameter(help="Multiplies all numbers of steps and updates.")] = 1.0,
+    dry_run: Annotated[
+        bool, Parameter(help="List the tasks and their costs.", negative=(), show_default=False)
+    ] = False,
+    ray: Annotated[str | None, Parameter(help="The address of a Ray cluster to run on.")] = None,
+    workers: Annotated[int | None, Parameter(help="Tasks at a time. By default, one for each core.")] = None,
+    population: Annotated[int | None, Parameter(help="Learners in one batch. By default 1, or 32 on a GPU.")] = None,
+    json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Train teachers, log them, train a grid of learners over seeds, and report."""
+    call = functools.partial(outgrow.study, source, out=out, env=env, seeds=seeds, scale=scale, dry_run=dry_run)
+    _show(result := call(ray=ray, workers=workers, population=population, progress=not quiet), json)
+    if result.failures:
+        raise OutgrowError(f"{len(result.failures):,} of the study's tasks failed.")
+
+
+def report(folder: Annotated[str, Parameter(help="The folder of a study or a run.")], /, *, json: Json = False) -> None:
+    """Write a folder's report.html again, with a study's tables and figures."""
+    _show(outgrow.report(folder), json)
+
+
 def parser_train(
     train: Annotated[str, Parameter(help=_ITEMS)],
     /,
@@ -187,8 +219,8 @@ def build_app(arguments: Sequence[str]) -> App:
     )
     reading, running = {"Reading the log": ReadOptions()}, {"Images and games": EnvOptions()}
     both = reading | running
-    app.command(demo)
-    app.command(export)
+    for plain in (demo, export, study, report):
+        app.command(plain)
     commands: Any = (collect, running), (improve, both), (inspect, reading), (evaluate, both)
     for command, options in commands:
         app.command(with_flags(command, options if command.__name__ in arguments else {}), name=command.__name__)

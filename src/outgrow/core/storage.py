@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import errno
 import io
 import json
@@ -77,6 +78,15 @@ def make_folder(path: Path) -> None:
 def write_text(path: PathLike, text: str) -> None:
     with atomic_write(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def csv_text(rows: list[dict[str, Any]], first: str) -> str:
+    """A table with a column for each name in any of the rows."""
+    text, names = io.StringIO(), dict.fromkeys([first, *(name for row in rows for name in row)])
+    writer = csv.DictWriter(text, list(names), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
 
 
 def save_tree(path: PathLike, tree: Mapping[str, Any], *, kind: str, version: int) -> None:

@@ -46,11 +46,17 @@ class Convolutions:
         return shapes
 
     @cached_property
-    def outputs(self) -> int:
-        _, height, width, _ = self.screen.axes
+    def places(self) -> list[int]:
+        """How many each layer's output has."""
+        (_, height, width, _), places = self.screen.axes, []
         for _, size, stride in self.layers:
             height, width = (height - size) // stride + 1, (width - size) // stride + 1
-        return height * width * self.layers[-1].filters
+            places.append(height * width)
+        return places
+
+    @property
+    def outputs(self) -> int:
+        return self.places[-1] * self.layers[-1].filters
 
     def __call__(self, parameters: dict[str, Array], rows: Array) -> Array:
         """Map scaled pixels [images, pixels] to the first dense layer's product with their features."""

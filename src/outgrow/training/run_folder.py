@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import io
 import json
 import time
 from collections.abc import Iterator, Mapping
@@ -11,10 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import filelock
-
 from outgrow.core.errors import InputError
-from outgrow.core.storage import PARTIAL_PREFIX, PathLike, check_version, load_tree, make_folder, save_tree, write_text
+from outgrow.core.folders import check_claimable, locked, read_json, write_json
+from outgrow.core.storage import PathLike, csv_text, load_tree, save_tree, write_text
 from outgrow.policy.policy import POLICY_FILE, Policy
 
 if TYPE_CHECKING:
@@ -24,7 +22,6 @@ FORMAT_VERSION = 2
 ADDED_IN_2 = ("precision", "life_loss")
 """Settings that change nothing without images."""
 CHECKPOINT_SECONDS = 5.0
-_LOCK = ".lock"
 
 
 class RunFolder:
@@ -40,26 +37,15 @@ class RunFolder:
     @contextmanager
     def claim(self, settings: Mapping[str, Any]) -> Iterator[None]:
         """Start a run here or take up the same one, and keep other commands out meanwhile."""
-        if self.path.exists() and not self._settings_file.exists():
-            if not self.path.is_dir():
-                raise InputError(f"{self.path} is a file. Choose a new or empty folder for the run.")
-            if any(not entry.name.startswith((PARTIAL_PREFIX, _LOCK)) for entry in self.path.iterdir()):
-                raise InputError(f"{self.path} holds files that are not from a run. Choose a new or empty folder.")
+        check_claimable(self.path, self._settings_file, "run")
         wanted = json.loads(json.dumps(settings))
         if self._settings_file.exists():
             self._check_same(wanted)
-        make_folder(self.path)
-        try:
-            lock = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
-        except filelock.Timeout:
-            raise InputError(f"Another command is working in {self.path}.") from None
-        with lock:
+        with locked(self.path):
             if self._settings_file.exists():
                 self._check_same(wanted)
             else:
-                self._write_json(self._settings_file, wanted)
-            for leftover in self.path.rglob(f"{PARTIAL_PREFIX}*"):
-                leftover.unlink()
+                write_json(self._settings_file, wanted, FORMAT_VERSION)
             yield
 
     def resume(self, course: Course) -> None:
@@ -97,20 +83,16 @@ class RunFolder:
             for index, (policy, _) in enumerate(members):
                 policy.save(self.member_file(index))
         rows = [{"member": index} | row for index, (_, history) in enumerate(members) for row in history]
-        text, names = io.StringIO(), dict.fromkeys(["member", *(name for row in rows for name in row)])
-        writer = csv.DictWriter(text, list(names), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
-        write_text(self._metrics_file, text.getvalue())
+        write_text(self._metrics_file, csv_text(rows, first="member"))
 
     def member_file(self, index: int) -> Path:
         return self.path / "members" / f"{index}.safetensors"
 
     def finish(self, result: Mapping[str, Any]) -> None:
-        self._write_json(self._result_file, result)
+        write_json(self._result_file, result, FORMAT_VERSION)
 
     def settings(self) -> dict[str, Any]:
-        return self._read_json(self._settings_file)
+        return read_json(self._settings_file, FORMAT_VERSION, "run")
 
     def predates_images(self) -> bool:
         """Whether it holds a run of format version 1. That took any pixels as features, and must go on so."""
@@ -121,7 +103,7 @@ class RunFolder:
 
     def result(self) -> dict[str, Any] | None:
         """None until the run has finished."""
-        return self._read_json(self._result_file) if self._result_file.exists() else None
+        return read_json(self._result_file, FORMAT_VERSION, "run") if self._result_file.exists() else None
 
     def histories(self, members: int) -> list[list[dict[str, Any]]]:
         histories: list[list[dict[str, Any]]] = [[] for _ in range(members)]
@@ -143,20 +125,6 @@ class RunFolder:
                 f"{self.path} holds a run with other settings: {'; '.join(changes[:5])}. "
                 "Repeat its command to resume it, or choose another folder."
             )
-
-    def _write_json(self, file: Path, content: Mapping[str, Any]) -> None:
-        write_text(file, json.dumps({"outgrow_format": FORMAT_VERSION, **content}, indent=2) + "\n")
-
-    def _read_json(self, file: Path) -> dict[str, Any]:
-        try:
-            content = json.loads(file.read_bytes())
-            version = int(content.pop("outgrow_format"))
-        except (OSError, ValueError, KeyError, TypeError, AttributeError):
-            raise InputError(
-                f"{self.path} is not a run folder: its {file.name} is missing, foreign or damaged."
-            ) from None
-        check_version(file, version, FORMAT_VERSION)
-        return content
 
 
 def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from outgrow.applications.offline.method import Candidate, Maker, Tick
+from outgrow.applications.offline.method import LADDER, Candidate, Maker, Tick
 from outgrow.applications.request import make_job
 from outgrow.applications.sources import Sources
 from outgrow.core.errors import InputError
@@ -18,7 +18,6 @@ from outgrow.evaluation.offline.judge import Judge
 from outgrow.models.horizon import Horizon
 from outgrow.policy.policy import Policy
 
-LADDER = (1.0, 0.1, 0.01)
 SMALL_UPDATES, LARGE_UPDATES = 12_000, 3000
 """The most for one network, on small images and on large."""
 

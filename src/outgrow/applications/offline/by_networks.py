@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from outgrow.applications.offline.method import Candidate, Maker, Tick, sampling
+from outgrow.applications.offline.guide import Guide
+from outgrow.applications.offline.method import LADDER, Candidate, Maker, Tick, changed, sharpened
 from outgrow.applications.recipes import RECIPES
 from outgrow.core.randomness import generator
 from outgrow.core.settings import PolicySettings, QSettings
@@ -36,7 +37,6 @@ from outgrow.training.plan import Phase, Plan
 
 MOST_STEPS = 300_000
 """Of one part of the log. Training would not get round to more."""
-LADDER = (1.0, 0.1, 0.01)
 Q_UPDATES = 3200
 MODEL_UPDATES = 3000
 CHUNKS_PER_SCORE = 10
@@ -82,7 +82,7 @@ class ByNetworks:
         if log.spec.bounds is not None:  # Cloning fits only the mean.
             misses = answers(policy.player(log.spec), log.spec, log.observations, None) - log.actions
             radius = Gaussian(log.spec.bounds).deviation(np.zeros(2 * misses.shape[1]))
-            policy = _changed(policy, bias_constants=np.log(np.sqrt((misses**2).mean(axis=0)) / radius + 1e-6))
+            policy = changed(policy, bias_constants=np.log(np.sqrt((misses**2).mean(axis=0)) / radius + 1e-6))
         return Candidate("clone", policy, course.leader.history, updates)
 
     def fit(self, part: Log, number: int) -> Ensemble:
@@ -142,19 +142,14 @@ class ByNetworks:
 
     def _adapt(self, model: Ensemble, clone: Policy) -> Candidate:
         """The adaptive rule, with a model of the training half where the paper has the environment."""
-        (guide,), course = self.judges(model, clone, final=False), self._q_course(model.log, LADDER[0])
-
-        def score(policy: Policy) -> float:
-            reading = guide.read(policy.player(model.log.spec))
-            assert reading is not None
-            return float(reading.values.mean())
-
-        pupil = course.leader
-        pupil.teacher_return, pupil.floor = score(sampling(clone)), score(sampling(_sharpened(clone, 0.0)))
+        (judge,), course = self.judges(model, clone, final=False), self._q_course(model.log, LADDER[0])
+        guide, pupil = Guide(judge, clone, model.log.spec), course.leader
+        guide.start(pupil)
         for chunk, progress in enumerate(course.run(), 1):
             self.tick()
             if chunk % CHUNKS_PER_SCORE == 0 and progress.done < Q_UPDATES:
-                pupil.score = pupil.history[-1]["evaluation_return"] = score(pupil.newest)
+                guide.steer(pupil)
+                pupil.history[-1]["evaluation_return"] = pupil.score
         return Candidate("DQfD, adaptive λ", pupil.newest, pupil.history, Q_UPDATES)
 
     def _q_course(self, part: Log, weight: float) -> Course:
@@ -188,23 +183,13 @@ def _exploring(clone: Policy, log: Log) -> Policy:
     """Unsure enough to try other actions, and sure enough to succeed at times, however noisy the teacher was."""
     if log.spec.continuous:
         deviations = np.maximum(clone.weights.parameters["bias_constants"], np.log(LEAST_DEVIATION))
-        return _changed(clone, bias_constants=deviations)
+        return changed(clone, bias_constants=deviations)
     rows, choices = np.s_[:: 1 + log.steps // 2000], Categorical(len(log.spec.actions))
     logits = clone.actor.network(clone.weights.parameters, clone.weights.scaler(log.observations[rows]))
     legal = None if log.legal is None else log.legal[rows]
     entropies = np.array([choices.entropy(sharpness * logits, legal).mean() for sharpness in SHARPNESSES])
     wanted = START_ENTROPY * choices.entropy(0 * logits, legal).mean()
-    return _sharpened(clone, SHARPNESSES[np.abs(entropies - wanted).argmin()])
-
-
-def _sharpened(clone: Policy, sharpness: float) -> Policy:
-    parameters, last = clone.weights.parameters, len(clone.actor.network.hidden)
-    return _changed(clone, **{name: sharpness * parameters[name] for name in (f"weight{last}", f"bias{last}")})
-
-
-def _changed(policy: Policy, **arrays: np.ndarray) -> Policy:
-    parameters = policy.weights.parameters | {name: array.astype(np.float32) for name, array in arrays.items()}
-    return replace(policy, weights=policy.weights._replace(parameters=parameters))
+    return sharpened(clone, SHARPNESSES[np.abs(entropies - wanted).argmin()])
 
 
 def _legality(clone: Policy) -> Tree:

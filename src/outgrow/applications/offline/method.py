@@ -6,11 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
+import numpy as np
+
 from outgrow.applications.results import History
 from outgrow.data.log import Log
 from outgrow.evaluation.offline.judge import Judge
 from outgrow.policy.policy import Policy
 
+LADDER = (1.0, 0.1, 0.01)
+"""The imitation weights of DQfD's candidates."""
 Tick = Callable[[], None]
 """Called every second or so during long work. It raises if the work should stop."""
 
@@ -48,3 +52,13 @@ class Method(Protocol):
 
 def sampling(policy: Policy) -> Policy:
     return replace(policy, actor=replace(policy.actor, samples=True))
+
+
+def sharpened(clone: Policy, sharpness: float) -> Policy:
+    parameters, last = clone.weights.parameters, len(clone.actor.network.hidden)
+    return changed(clone, **{name: sharpness * parameters[name] for name in (f"weight{last}", f"bias{last}")})
+
+
+def changed(policy: Policy, **arrays: np.ndarray) -> Policy:
+    parameters = policy.weights.parameters | {name: array.astype(np.float32) for name, array in arrays.items()}
+    return replace(policy, weights=policy.weights._replace(parameters=parameters))

@@ -1,0 +1,91 @@
+import time
+
+import pytest
+
+import outgrow
+from outgrow.cli import main
+from outgrow.studies.builtin import NAMES
+from outgrow.studies.file import read_study
+
+
+def pending(file, out, **options):
+    tasks = outgrow.study(file, out=out, dry_run=True, **options).to_json()["tasks"]
+    return sorted(task["key"].partition("-")[0] for task in tasks if not task["finished"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "stages"),
+    [
+        ("It ties", "It draws", []),
+        ('name = "=', 'name = "other', []),
+        ("[1, 2]", "[2.0, 1, 3]", ["learner"] * 2 + ["score"] * 2),
+        ("episodes = 4", "episodes = 5", ["score"] * 8),
+        ("seeds = 2", "seeds = [1, 7]", ["learner"] * 2 + ["log"] + ["score"] * 4),
+        ("epsilon = 0.5", "epsilon = [0.5, 0.6]", ["learner"] * 4 + ["log"] * 2 + ["score"] * 4),
+    ],
+)
+def test_a_changed_study_needs_only_what_changed_wherever_its_files_lie(
+    finished, write_study, tmp_path, old, new, stages
+):
+    assert pending(write_study(tmp_path, write_study.text.replace(old, new)), finished / "out") == stages
+
+
+def test_a_change_in_what_the_teacher_imports_is_noticed(finished, write_study, tmp_path):
+    file = write_study(tmp_path)
+    (tmp_path / "unrelated.py").write_text("")
+    assert pending(file, finished / "out") == []
+    (tmp_path / "helpers.py").write_text("RIGHT = 0\n")
+    assert pending(file, finished / "out") == ["learner"] * 4 + ["log"] * 2 + ["score"] * 6
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("seeds", "seds", "no key 'seds'. Did you mean 'seeds'?"),
+        ("batch_size", "batchsize", "[[learners]] number 1: There is no key 'batchsize'. Did you mean 'batch_size'?"),
+        ("epsilon = 0.5", "epsilon = [0.5, 2]", "[logs]: epsilon must be a number from 0 to 1"),
+        ("[1, 2]", "[1, 1.0]", "each value once"),
+        ("[[learners]]", "[learners]", "two brackets"),
+        ("steps = 200", "steps = ", "not valid TOML: Invalid value (at line 13"),
+        ("rules.py", "rule.py", "There is no"),
+        (":right", ":left", "has no left"),
+        ('own = "rules.py:right"', "", "needs a teacher or a log"),
+        ('own = "rules.py:right"', "levels = [0.5]", "needs steps"),
+        ("toys:Corridor-v0", "Corridor-v9", "Cannot make the environment"),
+        ('measure = "lead"', "runs = { imitation_weight = 3 }", "no imitation_weight '3'"),
+        ('measure = "lead"', 'measure = "leed"', "Did you mean 'lead'?"),
+        ("[[claims]]", '[[figures]]\ntitle = "T"\nx = "update"\n[[claims]]', "Did you mean 'updates'?"),
+        ("seeds = 2", "seeds = 150000", "300,000 runs, and the limit is 200,000"),
+        ("steps = 200", "steps = 10_000_000_000_000", "would take"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_runs(write_study, tmp_path, capsys, old, new, message):
+    with pytest.raises(SystemExit, match="2"):
+        main(["study", str(write_study(tmp_path, write_study.text.replace(old, new))), "--out", str(tmp_path / "out")])
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_built_in_study_plans_for_another_environment(name, tmp_path, capsys):
+    main(
+        ["study", name, "--env", "Acrobot-v1", "--seeds", "1", "--out", str(tmp_path / "out"), "--dry-run"]
+        if name != "atari-32"
+        else ["study", name, "--env", "ALE/Pong-v5", "--out", str(tmp_path / "out"), "--dry-run"]
+    )
+    lines = capsys.readouterr().out.splitlines()
+    assert "ladder: Double DQN, seed 0" in lines[1]
+    assert ("days" in lines[-2]) == (name == "atari-32")
+    assert not (tmp_path / "out").exists()
+
+
+def test_atari_32_has_the_papers_size():
+    study = read_study("atari-32", {}, 1)
+    assert (len(study.envs), study.teachers.checkpoints, study.logs.steps[1]) == (32, 30, 500_000)
+
+
+def test_ten_thousand_runs_are_planned_quickly(write_study, tmp_path):
+    file = write_study(tmp_path, write_study.text.replace("[1, 2]", str(list(range(1000)))))
+    start = time.process_time()
+    assert outgrow.study(file, out=tmp_path / "out", seeds=10, dry_run=True).runs == 10_000
+    assert time.process_time() - start < 5
