@@ -8,7 +8,8 @@ import io
 import lzma
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
@@ -59,28 +60,18 @@ TABLE = Expected(
 
 
 def read_text(path: Path, expected: Expected) -> str:
+    """The text that `open_text` gives. It is read just once, so it may come from a pipe."""
     try:
-        with open_text(path, expected) as text:
-            return text.read()
+        blocks = list(_checked_blocks(path, expected))
+        return io.TextIOWrapper(io.BytesIO(b"".join(blocks)), _encoding_of(blocks, path, expected)).read()
     except (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} cannot be read ({error}).") from None
 
 
 def open_text(path: Path, expected: Expected = TABLE) -> TextIO:
     """Every kind of line ending comes as a line feed, and a byte-order mark is left out."""
-    from bs4 import UnicodeDammit
-
-    # Follows a byte-order mark, or else this order. Statistical detectors mistake valid UTF-8 in tables of numbers.
-    found = UnicodeDammit(
-        b"".join(_telling_bytes(path, expected)) or b"\n", user_encodings=["utf-8", "cp1252", "latin-1"]
-    )
-    encoding = found.original_encoding or "utf-8"
-    if "\0" in (found.unicode_markup or ""):
-        raise InputError(f"{path} is not {expected.what} in UTF-8, UTF-16 or Latin-1.{expected.if_binary}")
-    # Python's codecs of these names take the mark off.
-    return io.TextIOWrapper(
-        _open(path), "utf-8-sig" if encoding == "utf-8" else encoding.removesuffix("le").removesuffix("be")
-    )
+    encoding = _encoding_of(_checked_blocks(path, expected), path, expected)
+    return io.TextIOWrapper(_open(path), encoding)
 
 
 def read_blocks(text: TextIO) -> Iterator[str]:
@@ -94,8 +85,23 @@ def _open(path: Path) -> Any:
     return opener(path) if opener else path.open("rb")
 
 
-def _telling_bytes(path: Path, expected: Expected) -> Iterator[bytes]:
-    """The blocks that are not plain ASCII, which alone say anything about the encoding. Checks the limits."""
+def _encoding_of(blocks: Iterable[bytes], path: Path, expected: Expected) -> str:
+    telling = b"".join(block for block in blocks if not block.isascii() or b"\0" in block)
+    with suppress(UnicodeDecodeError):  # UTF-8 comes first below too, and bs4 takes a tenth of a second to import.
+        if "\0" not in telling.decode():
+            return "utf-8-sig"
+    from bs4 import UnicodeDammit
+
+    # Follows a byte-order mark, or else this order. Statistical detectors mistake valid UTF-8 in tables of numbers.
+    found = UnicodeDammit(telling, user_encodings=["utf-8", "cp1252", "latin-1"])
+    encoding = found.original_encoding or "utf-8"
+    if "\0" in (found.unicode_markup or ""):
+        raise InputError(f"{path} is not {expected.what} in UTF-8, UTF-16 or Latin-1.{expected.if_binary}")
+    # Python's codecs of these names take the mark off.
+    return "utf-8-sig" if encoding == "utf-8" else encoding.removesuffix("le").removesuffix("be")
+
+
+def _checked_blocks(path: Path, expected: Expected) -> Iterator[bytes]:
     size, (_, most, most_line, _, advice) = 0, expected
     with _open(path) as file:
         while block := file.read(most_line):
@@ -103,5 +109,4 @@ def _telling_bytes(path: Path, expected: Expected) -> Iterator[bytes]:
                 raise InputError(f"{path} has a line longer than the limit of {most_line:,} bytes.")
             if (size := size + len(block)) > most:
                 raise InputError(f"{path} holds over the limit of {most:,} bytes of text.{advice}")
-            if not block.isascii() or b"\0" in block:
-                yield block
+            yield block
