@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 from xml.etree import ElementTree
@@ -8,7 +9,7 @@ from scripts import formula, inkml, mi
 
 import outgrow
 from outgrow.cli import main
-from outgrow.parser.ink.inkml import Symbol
+from outgrow.parser.ink.formula import Symbol
 from outgrow.parser.ink.shapes import describe
 
 # The cube root of a_i², over b c, and then a sum with two limits.
@@ -87,6 +88,24 @@ def test_shuffling_symbols_and_dropping_the_annotation_change_nothing(ink, tmp_p
     assert len(results) == 1
 
 
+def test_symbols_with_the_same_ink_do_not_keep_the_files_order(tmp_path):
+    twins = dict.fromkeys("ab", (0, 0, 9, 9))
+    first, second = (read(tmp_path, inkml(mi("a") + mi("b"), twins, order)) for order in ([0, 1], [1, 0]))
+    assert first.conllu(first.gold) == second.conllu(second.gold)
+
+
+def test_a_compressed_file_is_read_as_ink(tmp_path):
+    (tmp_path / "one.inkml.gz").write_bytes(gzip.compress(GOOD.encode()))
+    assert outgrow.parser.read(tmp_path / "one.inkml.gz")[0].gold.heads == (0, 1)
+
+
+def test_a_development_set_without_mathml_is_refused_before_training(ink, tmp_path):
+    (tmp_path / "bare.inkml").write_text(re.sub("<annotationXML><math.*", "", GOOD))
+    with pytest.raises(outgrow.InputError, match="development set has a gold head"):
+        outgrow.parser.train(ink / "test", dev=tmp_path / "bare.inkml", out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
 def test_the_place_and_scale_of_the_ink_change_nothing(ink, tmp_path):
     mathml, boxes = formula(np.random.default_rng(3))
     items = [read(tmp_path, inkml(mathml, {name: k * box + 7000 for name, box in boxes.items()})) for k in (0.01, 300)]
@@ -130,6 +149,8 @@ def test_a_file_as_devices_save_it_reads_the_same(tmp_path, text):
         (GOOD.replace("29 0", "'9 '0"), "line 4: each point"),
         (GOOD.replace('Ref="tb"', 'Ref="tc"'), "line 7: the trace 'tc' is missing"),
         (GOOD.replace('Ref="tb"', 'Ref="ta"'), "line 7: the trace 'ta' is in two symbols"),
+        (GOOD.replace('<trace id="tb"', '<trace id="ta"'), "line 4: an earlier trace has the id 'ta' too"),
+        (GOOD.replace('Ref="tb"', 'Ref="tb" from="2" to="3"'), "line 7: a symbol takes whole traces"),
         (GOOD.replace(mi("a"), "<mtable/>"), "line 2: the MathML element 'mtable'"),
         ("<ink>\n<trace>1 2</trace></ink>", "line 1: no traceGroup"),
         (inkml("", {f"s{index}": (0, 0, 1, 1) for index in range(2001)}), "2,001 symbols, and the limit is 2,000"),
@@ -161,5 +182,6 @@ def test_a_picture_shows_each_stroke_and_arc_keeps_names_as_text_and_overwrites_
     svg = ElementTree.parse(tmp_path / "pictures" / "<b>&.svg")
     assert [svg.findtext("{*}title"), svg.findtext("{*}text")] == ["<b>&.inkml", "→ right"]
     assert len(svg.findall("{*}polyline")) == 3
+    assert svg.getroot().get("viewBox") == "0 0 {width} {height}".format_map(svg.getroot().attrib)
     with pytest.raises(outgrow.InputError, match="exists already"):
         outgrow.parser.run(ink / "run", tmp_path, pictures=tmp_path / "pictures")

@@ -1,11 +1,13 @@
 import gzip
 import io
 import json
+import os
 import re
 import subprocess
 import sys
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -58,6 +60,8 @@ def test_only_heads_and_labels_change_and_those_of_the_input_are_never_read(word
         PARSED.encode("utf-16"),
         PARSED.encode("cp1252"),
         PARSED.rstrip(),
+        PARSED.replace("=No\n", "=No\t\t \n"),
+        "\ufeff\n\ufeff" + PARSED,
         "\n\n" + PARSED.replace("newdoc\n", "newdoc\n\n") + "\t\t\n \n",
     ],
 )
@@ -72,11 +76,36 @@ def test_a_compressed_file_is_read_and_a_last_comment_is_kept(words, tmp_path):
         parse(words, tmp_path, content[:-20], "input.conllu.gz")
 
 
-def test_the_command_writes_utf8_and_needs_no_jax(words, tmp_path):
+@pytest.mark.parametrize("misc", ["SpacesAfter=\xa0", ""])
+def test_the_last_column_is_kept_whatever_it_ends_in(words, tmp_path, misc):
+    text = PARSED.replace("SpaceAfter=No", misc)
+    assert str(parse(words, tmp_path, text)) == text
+
+
+@pytest.mark.skipif(not Path("/dev/fd").is_dir(), reason="needs a path for a pipe")
+def test_the_input_may_be_a_pipe(words):
+    source, sink = os.pipe()
+    with os.fdopen(source, "rb"):
+        with os.fdopen(sink, "wb") as file:
+            file.write(PARSED.encode())
+        assert str(outgrow.parser.run(words / "run", f"/dev/fd/{source}")) == PARSED
+
+
+def test_a_name_is_not_mistaken_for_an_archives_or_a_splits(tmp_path):
+    for name in ("train.target.conllu", "latest.conllu", "devices.conllu"):
+        (tmp_path / name).write_text(block(CAT))
+    assert len(outgrow.parser.read(tmp_path)) == 3
+    (tmp_path / "all.tar.gz").touch()
+    with pytest.raises(outgrow.InputError, match="is an archive"):
+        outgrow.parser.read(tmp_path / "all.tar.gz")
+
+
+def test_the_command_writes_utf8_and_needs_no_slow_imports(words, tmp_path):
     (tmp_path / "input.conllu").write_text(RICH.format(*"______"), encoding="utf-8")
-    program = "import sys; from outgrow.cli import main; main(sys.argv[1:]); assert 'jax' not in sys.modules"
+    program = "import sys; from outgrow.cli import main; main(sys.argv[1:]); "
+    program += "assert not {'jax', 'bs4', 'defusedxml'} & set(sys.modules)"
     command = [sys.executable, "-c", program, "parser", "run", words / "run", tmp_path / "input.conllu"]
-    assert subprocess.check_output(command, env={"PYTHONIOENCODING": "ascii"}) == PARSED.encode()
+    assert subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}) == PARSED.encode()
 
 
 def test_unknown_untagged_words_get_a_tree_and_a_note(words, tmp_path):
@@ -120,6 +149,7 @@ def test_ordinary_mistakes_get_a_message(words, ink):
         (lambda: outgrow.parser.run(words / "run", ink / "test"), "trained on sentences"),
         (lambda: outgrow.parser.run(words / "run", words / "test.conllu", pictures=words), "sentences have none"),
         (lambda: outgrow.parser.score(words / "run", words / "missing.conllu"), "no file or folder"),
+        (lambda: outgrow.export(words / "run", words / "parser.onnx"), "A parser cannot be exported"),
     ]:
         with pytest.raises(outgrow.InputError, match=message):
             call()

@@ -43,6 +43,11 @@ def export(policy: Policy | PathLike, out: PathLike) -> Export:
             f"export takes a policy, a policy file or a run folder, and this is of type {type(policy).__name__}. "
             "A result or an agent has its policy in .policy."
         )
+    if policy.spec.slots:
+        raise InputError(
+            "A parser cannot be exported, since its policy is of no use without its vocabulary and transitions. "
+            "`outgrow parser run` and outgrow.parser.load run it, in NumPy alone."
+        )
     try:
         from outgrow.policy.onnx_graph import model_of
     except ImportError:

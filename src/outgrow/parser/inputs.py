@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from outgrow.core.errors import InputError
 from outgrow.core.storage import PathLike
+from outgrow.data.formats.text import COMPRESSIONS
 from outgrow.data.limits import MOST_FILES, check_limit
 from outgrow.parser.features import Reader
-from outgrow.parser.ink.inkml import Formula, read_formula
+from outgrow.parser.ink.formula import Formula
 from outgrow.parser.ink.shapes import Shapes
 from outgrow.parser.trees import Item
 from outgrow.parser.words.conllu import Sentence, read_sentences
@@ -32,6 +34,7 @@ WORDS = Notation("conllu", "sentences", "words", Sentence, Lexicon)
 INK = Notation("inkml", "formulas", "symbols", Formula, Shapes)
 NOTATIONS = {notation.name: notation for notation in (WORDS, INK)}
 """By their files' ending."""
+_SPLIT = re.compile(r"(?<![a-z])(train|dev|test)(?:ing|elopment|set)?(?![a-z])")
 
 
 def read(source: Source, *, annotated: bool = True, on_fault: Callable[[InputError], None] | None = None) -> list[Any]:
@@ -68,9 +71,12 @@ def notation_of(items: Sequence[Item]) -> Notation:
 
 
 def _read_file(path: Path, name: str, annotated: bool) -> list[Any]:
-    if ".tar" in path.name.lower() or path.suffix.lower() == ".tgz":
+    ending = (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
+    if ending in (".tar", ".tgz"):
         raise InputError(f"{path} is an archive. Unpack it, and give the folder.")
-    if _notation_named(path) is INK or path.suffix.lower() == ".xml":
+    if ending in (".inkml", ".xml"):
+        from outgrow.parser.ink.inkml import read_formula  # Sentences need not wait for the XML modules.
+
         return [read_formula(path, name, annotated=annotated)]
     if not any(sentences := list(read_sentences(path, annotated=annotated))):
         raise InputError(f"{path} holds no sentences.")
@@ -84,7 +90,7 @@ def _files_in(folder: Path) -> list[Path]:
     check_limit(str(folder), len(files), MOST_FILES, "files")
     if len(kinds := set(map(_notation_named, files))) != 1:
         raise InputError(f"{folder} holds {'both .conllu and' if kinds else 'no .conllu or'} .inkml files.")
-    if WORDS in kinds and len({part for path in files for part in ("train", "dev", "test") if part in path.name}) > 1:
+    if WORDS in kinds and len({part for path in files for part in _SPLIT.findall(path.name.lower())}) > 1:
         raise InputError(f"{folder} holds training, development or test files together. Give one of the files.")
     return files
 

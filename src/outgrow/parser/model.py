@@ -60,7 +60,7 @@ class Parser:
         tokens = Tokens(np.arange(len(tokens.codes))[:, None], tokens.numbers)
         scaler = Scaler(*(column[-slots.size - len(network.categories) :] for column in scaler))
 
-        state, starts = Configuration.start(lengths, lengths[0]), lengths.cumsum() - lengths
+        state, starts = Configuration.start(lengths, len(items[0])), lengths.cumsum() - lengths
         memory, finished = np.zeros((len(items), network.memory_size), np.float32), []
         while lanes := len(memory):
             rows = self.reader.sight.observe(scene_of(state, starts[:lanes], tokens), len(tokens.codes))

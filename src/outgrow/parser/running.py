@@ -8,7 +8,6 @@ from typing import Any
 
 from outgrow.core.errors import InputError
 from outgrow.core.storage import PathLike, check_new_file, write_text
-from outgrow.parser.ink.picture import picture
 from outgrow.parser.inputs import INK, Source, read
 from outgrow.parser.model import Parser, load
 from outgrow.parser.trees import Tree
@@ -31,6 +30,8 @@ def run(parser: Parser | PathLike, source: Source, *, pictures: PathLike | None 
     parser, items = parser if isinstance(parser, Parser) else load(parser), read(source, annotated=False)
     trees = parser.parse(items)
     if pictures is not None:
+        from outgrow.parser.ink.picture import picture
+
         if parser.notation is not INK:
             raise InputError("Pictures show a tree over its ink, and sentences have none.")
         files = [Path(pictures, item.name).with_suffix(".svg") for item in items]

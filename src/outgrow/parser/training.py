@@ -83,6 +83,8 @@ def train(
     notation, dev_items = notation_of(items), None if dev is None else read(dev)
     if dev_items and notation_of(dev_items) is not notation:
         raise InputError(f"The training set holds {notation.items}, and the development set does not.")
+    if dev_items and all(head == UNKNOWN for item in dev_items if item.gold for head in item.gold.heads):
+        raise InputError("No symbol of the development set has a gold head, so it cannot choose among snapshots.")
     recipe, usual = ALGORITHMS[algorithm]
     settings = usual | (FOR_INK if notation is INK else {}) | ({} if dev_items else {"eval_share": 0}) | settings
     own = {one.name: settings.pop(one.name) for one in fields(ParserOptions) if one.name in settings}
@@ -134,7 +136,8 @@ def _usable(source: Source) -> tuple[list[Any], list[str]]:
 
 
 def _advice(oracle: Callable[[Any], Tree], item: Item) -> Tree:
-    tree = Tree(*map(tuple, oracle(item)))
+    heads, labels = oracle(item)
+    tree = Tree(tuple(heads), tuple(labels))
     if len(tree.heads) != len(item) or len(tree.labels) != len(item) or tree.flaw():
         raise InputError("oracle must give each item a Tree with one root, and a head and a label for each token.")
     return tree

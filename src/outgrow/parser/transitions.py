@@ -70,8 +70,8 @@ class Moves:
             for token, (head, arc) in enumerate(zip(heads, arcs, strict=True), 1):
                 (root if head == ROOT else left if head > token else right)[arc] += 1
         # Only arcs to the right can empty the stack, so there must be one.
-        ranked = (tuple(arc for arc, _ in counts.most_common()) for counts in (left, right or left or root))
-        return cls(*ranked, root=root.most_common(1)[0][0])
+        lefts, rights = (tuple(arc for arc, _ in counts.most_common()) for counts in (left, right or left or root))
+        return cls(lefts, rights, root.most_common(1)[0][0])
 
     @cached_property
     def arcs(self) -> tuple[Arc, ...]:
@@ -122,7 +122,8 @@ class Moves:
 
     @classmethod
     def from_tree(cls, saved: Tree) -> Moves:
-        return cls(*(tuple(Arc(*arc) for arc in saved[side]) for side in ("left", "right")), root=Arc(*saved["root"]))
+        left, right = (tuple(Arc(*arc) for arc in saved[side]) for side in ("left", "right"))
+        return cls(left, right, Arc(*saved["root"]))
 
     @cached_property
     def _actions(self) -> dict[tuple[bool, Arc], int]:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 from xml.parsers.expat import ErrorString
 
@@ -15,39 +13,13 @@ from defusedxml.ElementTree import XMLParser
 from outgrow.core.errors import InputError
 from outgrow.data.formats.text import Expected, read_text
 from outgrow.data.limits import LARGEST_NUMBER, check_limit
+from outgrow.parser.ink.formula import Formula, Symbol
 from outgrow.parser.ink.layout import LINE, Fault, id_of, layout_tree
 from outgrow.parser.ink.order import arrange
-from outgrow.parser.trees import MOST_TOKENS, Tree
+from outgrow.parser.trees import MOST_TOKENS
 
 MOST_BYTES = 20_000_000
 _TEXT = Expected("text", MOST_BYTES, MOST_BYTES)
-
-
-class Symbol(NamedTuple):
-    names: tuple[str, ...]
-    """The ids of its strokes."""
-    strokes: tuple[np.ndarray, ...]
-    """Each is shaped [points, 2], with y pointing down."""
-
-
-@dataclass(frozen=True, eq=False)
-class Formula:
-    name: str
-    symbols: list[Symbol]
-    """In reading order, which follows from their boxes alone."""
-    boxes: np.ndarray
-    """[symbols, 4]: left, top, right and bottom."""
-    gold: Tree | None
-
-    def __len__(self) -> int:
-        return len(self.symbols)
-
-    def conllu(self, tree: Tree) -> str:
-        """A symbol's form is the ids of its strokes."""
-        lines = [f"# sent_id = {_one_line(self.name)}"]
-        for number, (symbol, head, label) in enumerate(zip(self.symbols, *tree, strict=True), 1):
-            lines.append(f"{number}\t{_one_line(','.join(symbol.names))}\t_\t_\t_\t_\t{head}\t{label}\t_\t_")
-        return "\n".join([*lines, "\n"])
 
 
 def read_formula(path: Path, name: str, *, annotated: bool) -> Formula:
@@ -55,13 +27,14 @@ def read_formula(path: Path, name: str, *, annotated: bool) -> Formula:
         ink = _parsed(path)
         groups = [group for group in ink.iter("traceGroup") if group.find("traceView") is not None]
         if not groups:
-            raise Fault(ink, "no traceGroup says which strokes make up a symbol")
+            raise Fault(ink, "no traceGroup has a traceView to say which strokes make up a symbol")
         check_limit(str(path), len(groups), MOST_TOKENS, "symbols")
         symbols = _symbols(ink, groups)
         points = [np.concatenate(symbol.strokes) for symbol in symbols]
         boxes = np.array([[*one.min(0), *one.max(0)] for one in points])
         # The file's own order follows the annotation, and would give the answer away.
-        order = np.array(sorted(range(len(groups)), key=lambda one: (*boxes[one], points[one].tobytes())))
+        keys = [(*box, one.tobytes(), symbol.names) for box, one, symbol in zip(boxes, points, symbols, strict=True)]
+        order = np.array(sorted(range(len(groups)), key=keys.__getitem__))
         order = order[[place.symbol for place in arrange(boxes[order])]]
         gold = layout_tree(ink, [groups[one] for one in order]) if annotated else None
     except Fault as fault:
@@ -89,7 +62,10 @@ def _parsed(path: Path) -> Element:
 def _symbols(ink: Element, groups: list[Element]) -> list[Symbol]:
     channels = [channel.get("name", "").upper() for channel in ink.iter("channel")]
     columns = (channels.index("X"), channels.index("Y")) if {"X", "Y"} <= set(channels) else (0, 1)
-    traces = {id_of(trace): trace for trace in ink.iter("trace")}
+    traces: dict[str, Element] = {}
+    for trace in ink.iter("trace"):
+        if (name := id_of(trace)) and traces.setdefault(name, trace) is not trace:
+            raise Fault(trace, f"an earlier trace has the id {name[:20]!r} too")
     symbols, used = [], set[str]()
     for group in groups:
         strokes = {}
@@ -97,6 +73,8 @@ def _symbols(ink: Element, groups: list[Element]) -> list[Symbol]:
             name = view.get("traceDataRef", "").removeprefix("#")
             if name in used or name not in traces:
                 raise Fault(view, f"the trace {name[:20]!r} {'is in two symbols' if name in used else 'is missing'}")
+            if view.get("from", "1") != "1" or "to" in view.attrib:
+                raise Fault(view, "a symbol takes whole traces, and this traceView has a from or a to")
             if name not in strokes:
                 strokes[name] = _points(traces[name], columns)
         names = sorted(strokes, key=lambda name: (*strokes[name][0], name))
@@ -115,7 +93,3 @@ def _points(trace: Element, columns: tuple[int, int]) -> np.ndarray:
     if not (abs(points) < LARGEST_NUMBER).all():
         raise Fault(trace, "the trace holds NaN, infinity or a number too large to use")
     return points
-
-
-def _one_line(text: str) -> str:
-    return " ".join(text.split()) or "_"

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import numpy as np
 
 from outgrow.parser.ink import layout
-from outgrow.parser.ink.inkml import Formula
+from outgrow.parser.ink.formula import Formula
 from outgrow.parser.ink.shapes import usual_size
 from outgrow.parser.trees import ROOT, Tree
 
@@ -32,6 +32,7 @@ def picture(formula: Formula, tree: Tree) -> str:
     used = dict.fromkeys(label for head, label in zip(*tree, strict=True) if head != ROOT)
     width, height = max(extent[0] * scale, KEY_WIDTH * len(used)) + 2 * MARGIN, extent[1] * scale + 3 * MARGIN
     svg = Element("svg", xmlns="http://www.w3.org/2000/svg", width=f"{width:.0f}", height=f"{height:.0f}")
+    svg.set("viewBox", f"0 0 {width:.0f} {height:.0f}")  # So that a narrow page scales it, and does not crop it.
     SubElement(svg, "title").text = "".join(filter(str.isprintable, formula.name))
     SubElement(svg, "rect", width="100%", height="100%", fill="#fff")
 

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from outgrow.parser.ink.formula import Formula
 from outgrow.parser.ink.layout import RIGHT, ROOT_LABEL, SUBSCRIPT, SUPERSCRIPT
 from outgrow.parser.ink.order import arrange
 from outgrow.parser.ink.shapes import in_usual_units
 from outgrow.parser.trees import ROOT, Tree
-
-if TYPE_CHECKING:
-    from outgrow.parser.ink.inkml import Formula
 
 LEAST_HEIGHT = 1.0
 """A flat sign stands for a line of usual height."""

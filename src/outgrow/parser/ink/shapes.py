@@ -15,7 +15,7 @@ import numpy as np
 from outgrow.core.randomness import generator
 from outgrow.core.types import Array, Tree
 from outgrow.parser.features import FIRST_CODE, Scene, Sight, Tokens
-from outgrow.parser.ink.inkml import Formula, Symbol
+from outgrow.parser.ink.formula import Formula, Symbol
 
 CLUSTERS = 24, 96, 384
 RUNNERS_UP = 2

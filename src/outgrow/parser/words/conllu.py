@@ -42,7 +42,8 @@ class Sentence:
 def read_sentences(path: Path, *, annotated: bool) -> Iterator[Sentence]:
     """Comments after the last sentence come as one without words."""
     sentence, numbers = Sentence(), list[int]()
-    for number, line in enumerate([*read_text(path, _TEXT).split("\n"), ""], 1):
+    text = read_text(path, _TEXT).replace("\n\ufeff", "\n")  # Joined files keep their byte-order marks.
+    for number, line in enumerate([*text.split("\n"), ""], 1):
         if not line.strip():
             if sentence.words:
                 sentence.gold = _gold(sentence, path, numbers) if annotated else None
@@ -50,7 +51,9 @@ def read_sentences(path: Path, *, annotated: bool) -> Iterator[Sentence]:
                 sentence, numbers = Sentence(), []
             continue
         if not line.startswith("#"):
-            columns = line.rstrip().split("\t")
+            columns = line.rstrip(" ").split("\t")
+            while len(columns) > len(COLUMNS) and not columns[-1].strip():  # A spreadsheet pads its rows.
+                columns.pop()
             if len(columns) != len(COLUMNS):
                 raise _fault(path, number, f"CoNLL-U has 10 columns between tabs, and this has {len(columns)}")
             if columns[ID] == str(len(numbers) + 1):
