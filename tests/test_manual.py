@@ -13,9 +13,11 @@ PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] 
 def test_each_sample_runs_and_prints(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     names = {}
-    for language, block in re.findall(r"```(csv|python)\n(.*?)```", page.read_text(), re.DOTALL):
+    for language, block in re.findall(r"```(csv|toml|python)\n(.*?)```", page.read_text(), re.DOTALL):
         if language == "csv":
             Path("log.csv").write_text(block)
+        elif language == "toml":
+            Path("study.toml").write_text(block)
         else:
             exec(block, names)
     assert capsys.readouterr().out

@@ -2,7 +2,7 @@ import pytest
 
 import outgrow
 
-RULES = "from helpers import RIGHT\n\n\ndef right(cell):\n    print('noise')\n    return RIGHT\n"
+RULES = "from helpers import RIGHT\n\n\ndef right(cell):\n    cell[0] > 6 and print('noise')\n    return RIGHT\n"
 STUDY = """
 title = "<script>document.title = 'ran'</script>"
 env = "toys:Corridor-v0"

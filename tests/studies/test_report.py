@@ -14,7 +14,8 @@ from outgrow.studies.figures import Chart
 from outgrow.studies.rows import Row
 
 PROBE = """<script>onload = () => document.body.textContent = JSON.stringify({
-  title: document.title, first: document.querySelector("h1 + p").textContent, bold: document.querySelectorAll("b").length,
+  title: document.title, first: document.querySelector("h1 + p").textContent,
+  bold: document.querySelectorAll("b").length,
   widths: [...document.images].map(image => image.naturalWidth),
   overflows: document.documentElement.scrollWidth > innerWidth,
   links: document.querySelectorAll("[href], [src]:not([src^='data:'])").length,

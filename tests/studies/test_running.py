@@ -1,11 +1,11 @@
 import importlib
 import json
+import os
 import shutil
 import subprocess
 import sys
 import time
 from importlib.metadata import version
-from pathlib import Path
 
 import filelock
 import psutil
@@ -129,7 +129,7 @@ def test_a_crash_or_an_error_is_reported_and_stops_only_what_needs_it(finished, 
 
 def test_a_killed_study_leaves_no_worker_and_resumes_without_repeating(finished, tmp_path, in_process):
     command = [sys.executable, "-m", "outgrow", "study", finished / "study.toml", "--out", tmp_path, "--workers", "1"]
-    with subprocess.Popen(command, cwd=Path(__file__).parents[1]) as process:
+    with subprocess.Popen(command, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}) as process:
         while len(results_of(tmp_path)) < 2 and process.poll() is None:
             time.sleep(0.02)
         workers = psutil.Process(process.pid).children()

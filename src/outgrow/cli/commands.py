@@ -231,7 +231,8 @@ def build_app(arguments: Sequence[str]) -> App:
         algorithms.command(with_flags(functools.partial(train, name), sections, omit), name=name, help=recipe.summary)
     parser = app.command(App(name="parser", help="Parse sentences or handwritten formulas."))
     sections = {"Parser": ParserOptions(), "Settings": ALGORITHMS[DEFAULT_ALGORITHM].defaults}
-    parser.command(with_flags(parser_train, sections if {"parser", "train"} <= {*arguments} else {}), name="train")
+    sections, omit = sections if {"parser", "train"} <= {*arguments} else {}, ["life_loss", "initial_deviation"]
+    parser.command(with_flags(parser_train, sections, omit), name="train")
     parser.command(parser_run, name="run")
     parser.command(parser_score, name="score")
     return app

@@ -26,7 +26,7 @@ def with_flags(command: Callable[..., None], sections: dict[str, Any], omit: Seq
         hints = typing.get_type_hints(kind)
         classes = [base for base in reversed(kind.__mro__) if dataclasses.is_dataclass(base)]
         helps = {item.arg_name: item.description for base in classes for item in parse_from_object(base).params}
-        for field in dataclasses.fields(defaults):
+        for field in (one for one in dataclasses.fields(defaults) if one.name not in omit):
             hint, default = hints[field.name], getattr(defaults, field.name)
             # Names are repeated flags, so that a list of them cannot swallow the log's path.
             hint = _TEXTS if hint in (Sequence[str], Sequence[str] | None) else hint

@@ -57,7 +57,7 @@ class Settings(Options):
     eval_share: Annotated[float, 0, 0.99] = 0.15
     """The share of the steps kept for scoring snapshots. At 0 the last policy is returned, not the best."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """Of the products that train on images. By default bfloat16, where the processor has it."""
+    """Of the products that train on images or a parser. By default bfloat16, where the processor has it."""
     life_loss: bool = True
     """In an Atari game, learn as if nothing followed a lost life."""
 

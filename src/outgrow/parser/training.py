@@ -21,7 +21,7 @@ from outgrow.applications.running import follow_plan
 from outgrow.applications.sources import Sources
 from outgrow.applications.tensorboard import Board
 from outgrow.core.errors import InputError
-from outgrow.core.settings import Natural, PolicySettings, check_choice, checked
+from outgrow.core.settings import Count, Natural, PolicySettings, check_choice, checked
 from outgrow.core.storage import PathLike
 from outgrow.evaluation.exam import Exam
 from outgrow.parser.env import ParserEnv
@@ -103,7 +103,9 @@ def train(
     teachers = (Oracle(env.moves, options.oracle_noise),) * ("teacher" in RECIPES[recipe].resources)
     exam = Exam(lambda policy: _as_return(dev_score(policy), env), _pass_steps(dev_items)) if dev_items else None
     job = make_job(recipe, Sources(None, env, teachers, exam=exam), settings)
-    job, _, steps = job.sized(None, _usual_steps(_pass_steps(items)) if steps is None else steps)
+    job, _, steps = job.sized(
+        None, _usual_steps(_pass_steps(items)) if steps is None else checked("steps", steps, Count)
+    )
     plan = job.plan(0, steps)
     notes = [f"Trained on {len(items):,} {notation.items} with {sum(map(len, items)):,} {notation.tokens}."]
     notes += [f"{len(faults):,} faulty files were left out:", *faults] * bool(faults)

@@ -64,7 +64,9 @@ class Plan:
 
 
 def make_plan(study: Study) -> Plan:
-    teachers = len(study.teachers.own) + len(study.teachers.levels or range(study.teachers.checkpoints))
+    teachers = len(study.teachers.own) + len(study.teachers.levels or range(study.teachers.checkpoints)) * any(
+        study.teachers.steps
+    )
     lessons = teachers * len(study.logs.epsilons) + len(study.logs.own)
     runs = (
         len(study.envs)

@@ -9,7 +9,6 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
@@ -86,12 +85,9 @@ def _open(path: Path) -> Any:
 
 
 def _encoding_of(blocks: Iterable[bytes], path: Path, expected: Expected) -> str:
-    telling = b"".join(block for block in blocks if not block.isascii() or b"\0" in block)
-    with suppress(UnicodeDecodeError):  # UTF-8 comes first below too, and bs4 takes a tenth of a second to import.
-        if "\0" not in telling.decode():
-            return "utf-8-sig"
     from bs4 import UnicodeDammit
 
+    telling = b"".join(block for block in blocks if not block.isascii() or b"\0" in block) or b"\n"
     # Follows a byte-order mark, or else this order. Statistical detectors mistake valid UTF-8 in tables of numbers.
     found = UnicodeDammit(telling, user_encodings=["utf-8", "cp1252", "latin-1"])
     encoding = found.original_encoding or "utf-8"
