@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from screens import Numbered, stacked
+from scripts import treebank, write_formulas
 from toys import always_right
 
 import outgrow
@@ -18,7 +19,7 @@ RUNS = {
 }
 
 
-IMAGES = STORED.parent / "2"
+IMAGES, LATEST = STORED.parent / "2", STORED.parent / "3"
 
 
 def train_on_images(out):
@@ -79,3 +80,15 @@ def test_a_finished_run_from_a_log_alone_gives_its_result(tmp_path):
     folder = shutil.copytree(STORED / "alone", tmp_path / "run")
     result = outgrow.improve(STORED / "log.safetensors", out=folder)
     assert (result.verdict, result.evidence, len(result.training.members)) == ("unclear", "log", 2)
+
+
+def test_parsers_open_and_parse(tmp_path):
+    (tmp_path / "test.conllu").write_text(treebank(10, seed=1), encoding="utf-8")
+    assert outgrow.parser.score(LATEST / "sentences.safetensors", tmp_path / "test.conllu").las == 1
+    assert outgrow.parser.score(LATEST / "formulas.safetensors", write_formulas(tmp_path / "ink", 8)).las == 1
+
+
+def test_a_study_opens_and_reports(tmp_path):
+    report = outgrow.report(shutil.copytree(LATEST / "study", tmp_path / "study"))
+    assert (len(report.rows), report.missing, report.findings[0].verdict) == (2, 0, "holds")
+    assert outgrow.load(tmp_path / "study" / "runs" / report.rows[0].run).predict([3]) == 1

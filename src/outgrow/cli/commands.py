@@ -226,7 +226,7 @@ def build_app(arguments: Sequence[str]) -> App:
         app.command(with_flags(command, options if command.__name__ in arguments else {}), name=command.__name__)
     algorithms = app.command(App(name="train", help="Run one named algorithm, with every setting open."))
     for name, recipe in RECIPES.items():
-        sections = {"Settings": recipe.settings, **both} if name in arguments else {}
+        sections: dict[str, Any] = {"Settings": recipe.settings, **both} if name in arguments else {}
         omit = [] if name == "dqfd" else ["preset"]
         algorithms.command(with_flags(functools.partial(train, name), sections, omit), name=name, help=recipe.summary)
     parser = app.command(App(name="parser", help="Parse sentences or handwritten formulas."))

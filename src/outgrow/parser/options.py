@@ -13,7 +13,7 @@ from outgrow.core.settings import Count, Options, Settings, Share
 class ParserOptions(Options):
     """What a parser has beside the policy learner's settings."""
 
-    embedding: Count = 40
+    embedding: Count = 48
     """The width of a token's embedding."""
     dropout: Annotated[float, 0, 0.9] = 0.25
     """The share of the embeddings and of the first layer that an update leaves out. A natural step leaves none."""
@@ -32,10 +32,10 @@ class Algorithm(NamedTuple):
 
 _SHARED: dict[str, Any] = {
     "gamma": 1.0,
-    "hidden": (256,),
+    "hidden": (320,),
     "window": 8,
     "n_envs": 128,
-    "learning_rate": 2e-3,
+    "learning_rate": 1.5e-3,
     "learning_rate_decay": 0.99,
     "eval_share": 0.1,
 }
@@ -60,5 +60,5 @@ ALGORITHMS = {
     "surpass": Algorithm("surpass", _SHARED | {"round_steps": 2048, "gradient_steps": 16}),
 }
 DEFAULT_ALGORITHM = "aggrevate"
-FOR_INK: dict[str, Any] = {"embedding": 16, "dropout": 0.1, "hidden": (256, 128)}
+FOR_INK: dict[str, Any] = {"embedding": 16, "dropout": 0.1, "hidden": (256, 128), "learning_rate": 2e-3}
 """Most of what matters in a formula is geometry, which needs depth more than it needs embeddings."""

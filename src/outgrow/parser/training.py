@@ -25,7 +25,7 @@ from outgrow.core.settings import Count, Natural, PolicySettings, check_choice, 
 from outgrow.core.storage import PathLike
 from outgrow.evaluation.exam import Exam
 from outgrow.parser.env import ParserEnv
-from outgrow.parser.inputs import INK, Source, notation_of, read
+from outgrow.parser.inputs import INK, WORDS, Source, notation_of, read
 from outgrow.parser.lifting import lift
 from outgrow.parser.model import PARSER_FILE, Parser
 from outgrow.parser.options import ALGORITHMS, DEFAULT_ALGORITHM, FOR_INK, ParserOptions
@@ -35,7 +35,7 @@ from outgrow.parser.trees import UNKNOWN, Item, Tree
 from outgrow.policy.policy import Policy
 from outgrow.training.run_folder import RunFolder
 
-STEPS_PER_ROOT = 6000
+STEPS_PER_ROOT = {WORDS: 8500, INK: 6000}
 """The default budget is this many steps times the root of one pass's, since a large corpus needs fewer passes."""
 MOST_PASSES, LEAST_STEPS = 100, 100_000
 
@@ -103,9 +103,7 @@ def train(
     teachers = (Oracle(env.moves, options.oracle_noise),) * ("teacher" in RECIPES[recipe].resources)
     exam = Exam(lambda policy: _as_return(dev_score(policy), env), _pass_steps(dev_items)) if dev_items else None
     job = make_job(recipe, Sources(None, env, teachers, exam=exam), settings)
-    job, _, steps = job.sized(
-        None, _usual_steps(_pass_steps(items)) if steps is None else checked("steps", steps, Count)
-    )
+    job, _, steps = job.sized(None, _usual_steps(items) if steps is None else checked("steps", steps, Count))
     plan = job.plan(0, steps)
     notes = [f"Trained on {len(items):,} {notation.items} with {sum(map(len, items)):,} {notation.tokens}."]
     notes += [f"{len(faults):,} faulty files were left out:", *faults] * bool(faults)
@@ -149,8 +147,9 @@ def _pass_steps(items: Sequence[Item]) -> int:
     return sum(2 * len(item) - 1 for item in items if len(item))
 
 
-def _usual_steps(pass_steps: int) -> int:
-    return max(min(STEPS_PER_ROOT * math.isqrt(pass_steps), MOST_PASSES * pass_steps), LEAST_STEPS)
+def _usual_steps(items: Sequence[Item]) -> int:
+    per_root, pass_steps = STEPS_PER_ROOT[notation_of(items)], _pass_steps(items)
+    return max(min(per_root * math.isqrt(pass_steps), MOST_PASSES * pass_steps), LEAST_STEPS)
 
 
 def _as_return(score: Score | None, env: ParserEnv) -> float:

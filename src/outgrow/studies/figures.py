@@ -72,7 +72,9 @@ class Chart:
             self._dress(axes, title, is_lowest=place + columns >= len(shown), is_leftmost=place % columns == 0)
         if keyed := [name for name in (*names, TEACHER) if name and name in handles]:
             per_row = max(int(size[0] * 11 // (max(map(len, keyed)) + 7)), 1)
-            chart.legend(map(handles.get, keyed), keyed, loc="outside upper center", ncols=per_row, frameon=False)
+            chart.legend(
+                [handles[name] for name in keyed], keyed, loc="outside upper center", ncols=per_row, frameon=False
+            )
         is_cut = len(panels) > MOST_PANELS or len(names) > MOST_LINES
         return chart, f"Only the first {MOST_PANELS} panels and {MOST_LINES} lines are shown." * is_cut
 

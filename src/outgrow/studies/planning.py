@@ -147,7 +147,11 @@ class EnvPlanner:
         found: dict[str, tuple[dict[str, Any], Any]] = dict(self.own_teachers)
         if steps := self._length(wanted.steps):
             settings, count = first_settings("ddqn", self.env.spec, wanted.settings), wanted.checkpoints
-            order = {"algorithm": "ddqn", "settings": wanted.settings, "usual": digest(asdict(settings))}
+            order: dict[str, Any] = {
+                "algorithm": "ddqn",
+                "settings": wanted.settings,
+                "usual": digest(asdict(settings)),
+            }
             order |= {"updates": 0, "steps": steps, "seed": seed} | self.curve | {"points": count}
             cost = self.costs.training(settings, 0, steps, 0, count * self.study.point_episodes, count)
             ladder = self._task("ladder", order, {}, "Double DQN", cost)
@@ -178,7 +182,9 @@ class EnvPlanner:
         usual = first_settings(grid.algorithm, self.env.spec, {}, grid.preset)
         if isinstance(usual, QSettings) and self.env.spec.continuous:
             raise InputError(f"Q-learning needs discrete actions, and those of {self.name} are continuous.")
-        axes = {key: list(dict.fromkeys(map(self._length, getattr(grid, key)))) for key in ("updates", "steps")}
+        axes: dict[str, Any] = {
+            key: list(dict.fromkeys(map(self._length, getattr(grid, key)))) for key in ("updates", "steps")
+        }
         axes |= grid.settings
         shared = {"algorithm": grid.algorithm, "preset": grid.preset, "usual": digest(asdict(usual))} | self.curve
         floats, costs = set(usual.floats()), dict[str, Cost]()

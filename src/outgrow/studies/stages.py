@@ -160,7 +160,12 @@ def _learner(work: Work) -> list[Result]:
 
 def _score(work: Work) -> list[Result]:
     wanted, env = work.order["policy"], work.env
-    player = _random_player(env) if "random" in wanted else Player(open_teacher(work.policy(wanted, POLICY), env))
+    if "random" in wanted:
+        player = _random_player(env)
+    elif isinstance(policy := work.policy(wanted, POLICY), Policy):
+        player = policy.player(env.spec)  # Its weights stay arguments, so one compilation serves all policies.
+    else:
+        player = Player(open_teacher(policy, env))
     return [{"figures": {"return": work.mean_return(player, work.order["episodes"], "evaluation")}}]
 
 

@@ -20,7 +20,7 @@ LEXICAL = "form", "suffix", "lemma"
 MOST_VALUES = 20_000
 """Of one attribute. The commonest are kept."""
 COMMON_TAG = 0.01
-LEXICAL_DROPOUT, RARE_DROPOUT, TAG_DROPOUT = 0.15, 1.0, 0.05
+LEXICAL_DROPOUT, RARE_DROPOUT, TAG_DROPOUT = 0.05, 1.0, 0.02
 SLOTS = (
     *("s0", "s1", "s2", "s3", "b0", "b1", "b2", "b3", "b4"),
     *("s0.l1", "s0.l2", "s0.r1", "s0.r2", "s1.l1", "s1.l2", "s1.r1", "s1.r2", "b0.l1", "b0.l2"),
