@@ -11,6 +11,7 @@ import outgrow
 os.environ.setdefault(
     "XLA_FLAGS", "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters --xla_backend_optimization_level=1"
 )
+os.environ.setdefault("PJRT_NPROC", "1")  # Each core runs tests of its own.
 hypothesis.settings.register_profile("repeatable", derandomize=True, deadline=None)
 hypothesis.settings.load_profile("repeatable")
 

@@ -113,6 +113,7 @@ def test_improve_beats_a_careless_teacher_in_the_environment(lamp_log):
     assert (result.verdict, result.student_return) == ("better", 4)
 
 
+@pytest.mark.slow
 def test_from_a_log_alone_only_probabilities_can_carry_a_verdict(tmp_path, monkeypatch):
     monkeypatch.setattr("outgrow.applications.offline.by_images.SMALL_UPDATES", 200)
     log = outgrow.collect(name_the_half, env=functools.partial(Lamp, length=1), steps=1000, epsilon=0.6)

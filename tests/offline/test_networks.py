@@ -49,6 +49,7 @@ def test_practice_in_the_model_beats_the_teacher_and_all_judges_agree(tmp_path):
     assert judged.student_return == pytest.approx(value(RIGHT_ALWAYS), abs=0.05 * LIMIT)
 
 
+@pytest.mark.slow
 def test_single_continuous_decisions_are_improved():
     random = np.random.default_rng(0)
     log = outgrow.collect(lambda x: 4 + 3 * x + random.normal(0, 1, 1).clip(-1, 3), env=Aim, steps=3000)
@@ -114,6 +115,7 @@ def test_the_model_pays_what_falls_due_at_the_time_limit_and_judges_a_policy_wit
     assert verdict.student_return == pytest.approx(value(RIGHT_ALWAYS) - 12, abs=1)
 
 
+@pytest.mark.slow
 def test_a_rare_disaster_that_resets_a_counter_is_paid_for_in_full():
     random, age, rows = np.random.default_rng(0), np.zeros(300), []
     for _ in range(60):

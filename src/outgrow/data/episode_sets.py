@@ -25,7 +25,7 @@ class Sequel(NamedTuple):
     def of(cls, log: Log) -> Sequel:
         episode = np.repeat(np.arange(log.episodes), log.lengths)
         step = np.arange(log.steps) - log.first_rows[episode]
-        goes_on = step < log.lengths[episode] - 1
+        goes_on = ~log.ends
         terminated, truncated = (
             ~goes_on & (log.endings == one)[episode] for one in (Ending.TERMINATED, Ending.TRUNCATED)
         )
