@@ -52,9 +52,17 @@ def test_a_change_in_what_the_teacher_imports_is_noticed(finished, write_study, 
         ('own = "rules.py:right"', "", "needs a teacher or a log"),
         ('own = "rules.py:right"', "levels = [0.5]", "needs steps"),
         ("toys:Corridor-v0", "Corridor-v9", "Cannot make the environment"),
-        ('measure = "lead"', "runs = { imitation_weight = 3 }", "no imitation_weight '3'"),
+        ('measure = "lead"', "runs = { imitation_weight = 3 }", "no imitation_weight 3. Choose from: 1.0, 2.0."),
         ('measure = "lead"', 'measure = "leed"', "Did you mean 'lead'?"),
         ("[[claims]]", '[[figures]]\ntitle = "T"\nx = "update"\n[[claims]]', "Did you mean 'updates'?"),
+        ("[[claims]]", '[[figures]]\ntitle = "T"\nx = "teacher"\n[[claims]]', "x must be a number"),
+        ("[[claims]]", '[[figures]]\ntitle = "T"\nx = "updates"\ny = "lead"\n[[claims]]', "y must be one of"),
+        ("steps = 200", 'own = "rules.py"\ncolumns = 5', "columns must be a name"),
+        ("steps = 200", 'own = "rules.py"\naction_column = 2020-01-01', "action_column must be a name"),
+        ("steps = 200", 'own = "rules.py"\nrewardless = "no"', "true or false"),
+        ("steps = 200", 'own = "~no-such-user/log.csv"', "There is no"),
+        pytest.param("steps = 200", "steps = 1" + "0" * 400, "too large", id="huge"),
+        ("above = -0.1", "above = -1e308", "above must be"),
         ("seeds = 2", "seeds = 150000", "300,000 runs, and the limit is 200,000"),
         ("steps = 200", "steps = 10_000_000_000_000", "would take"),
     ],
@@ -89,3 +97,53 @@ def test_ten_thousand_runs_are_planned_quickly(write_study, tmp_path):
     start = time.process_time()
     assert outgrow.study(file, out=tmp_path / "out", seeds=10, dry_run=True).runs == 10_000
     assert time.process_time() - start < 5
+
+
+def planned(write_study, folder, text, **options):
+    return outgrow.study(write_study(folder, text), out=folder / "out", seeds=1, dry_run=True, **options)
+
+
+def test_imports_are_followed_into_bare_folders_and_back_to_the_studys(write_study, tmp_path):
+    files = {
+        "inner/rule.py": "from bare.first import SIDE\nimport beside\nact = lambda cell: SIDE",
+        "inner/bare/first.py": "from .second import SIDE",
+        "inner/bare/second.py": "SIDE = 1",
+        "beside.py": "",
+    }
+    (tmp_path / "inner" / "bare").mkdir(parents=True)
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    keys, text = set(), write_study.text.replace("rules.py:right", "inner/rule.py:act")
+    for name in files:
+        (tmp_path / name).write_text(files[name] + "\n")
+        keys.add(planned(write_study, tmp_path, text).tasks[0].key)
+    assert len(keys) == len(files)
+
+
+def test_two_teachers_may_not_import_different_modules_of_one_name(write_study, tmp_path):
+    (tmp_path / "old").mkdir()
+    write_study(tmp_path / "old")
+    text = write_study.text.replace('"rules.py:right"', '["rules.py:right", "old/rules.py:right"]')
+    (tmp_path / "old" / "rules.py").write_text("import helpers\nright = lambda cell: helpers.RIGHT")
+    assert planned(write_study, tmp_path, text).runs == 4
+    (tmp_path / "old" / "helpers.py").write_text("RIGHT = 0")
+    with pytest.raises(outgrow.InputError, match="under one name"):
+        planned(write_study, tmp_path, text)
+
+
+def test_close_levels_stay_apart(write_study, tmp_path):
+    text = write_study.text.replace('own = "rules.py:right"', "steps = 5000\nlevels = [0.995, 1]")
+    assert planned(write_study, tmp_path, text).runs == 4
+
+
+@pytest.mark.parametrize(("scale", "runs"), [(0.5, 4), (1e-6, 2)])
+def test_a_claim_on_updates_survives_scaling(write_study, tmp_path, scale, runs):
+    text = write_study.text.replace("160", "[160, 320]") + "runs = { updates = 320 }"
+    assert planned(write_study, tmp_path, text, scale=scale).runs == runs
+
+
+def test_surpass_needs_no_teacher_and_a_ladder_needs_discrete_actions(write_study, tmp_path):
+    text = 'env = "Pendulum-v1"\n[[learners]]\nalgorithm = "surpass"\n'
+    assert planned(write_study, tmp_path, text).runs == 1
+    with pytest.raises(outgrow.InputError, match="ladder of teachers needs discrete"):
+        planned(write_study, tmp_path, text + "[teachers]\nsteps = 5000")

@@ -101,3 +101,32 @@ def test_in_a_browser_the_page_leads_with_the_answer_shows_its_figures_and_runs_
     assert seen["first"].startswith("On toys:Corridor-v0, the best of 2")
     assert (len(seen["widths"]), min(seen["widths"]) > 300) == (2, True)
     assert (seen["bold"], seen["links"], seen["overflows"]) == (0, 0, False)
+
+
+def test_a_setting_that_is_also_measured_keeps_its_column(finished):
+    points = csv.DictReader((finished / "out" / "curves.csv").read_text(encoding="utf-8").splitlines())
+    assert {point["given_imitation_weight"] for point in points} == {"1.0", "2.0"}
+
+
+def test_a_log_of_ones_own_gets_its_panel_and_any_name_can_be_drawn():
+    labels = [{"teacher": "T", "epsilon": 0.1}, {"teacher": "T", "epsilon": 0.2}, {"teacher": "log\0" + "x" * 500}]
+    rows = [Row({"env": "E", **own}, 0, "", {}, [{"updates": 1, "return": 1}]) for own in labels]
+    figure, _ = Chart("Curves", "updates", panels=["teacher", "epsilon"]).draw(rows)
+    assert re.fullmatch("teacher log x{87}…", figure.axes[2].get_title())
+
+
+@pytest.mark.parametrize(
+    ("pattern", "old", "new", "message"),
+    [
+        ("runs/score-*/done.json", "{", "", "folder is deleted"),
+        ("runs/score-*/done.json", '"return": ', '"return": NaN, "other": ', "not finite"),
+        ("runs/learner-*/done.json", '"return": ', '"return": "text", "other": ', "not finite"),
+        ("study.json", '"env"', '"other"', "damaged study"),
+        ("study.json", '"episodes"', '"other"', "damaged study"),
+    ],
+)
+def test_a_damaged_file_is_named(finished, tmp_path, pattern, old, new, message):
+    file = next(Path(shutil.copytree(finished / "out", tmp_path / "out")).glob(pattern))
+    file.write_text(file.read_text().replace(old, new))
+    with pytest.raises(outgrow.InputError, match=message):
+        outgrow.report(tmp_path / "out")

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from importlib.metadata import version
+from pathlib import Path
 
 import filelock
 import psutil
@@ -13,6 +14,8 @@ import pytest
 
 import outgrow
 from outgrow.studies.cluster import attempt_elsewhere, pack, unpack
+from outgrow.studies.local import LocalWorkers
+from outgrow.studies.stages import located
 from outgrow.studies.worker import attempt
 
 LADDER = """
@@ -153,3 +156,51 @@ def test_a_folder_in_use_or_with_other_files_is_refused(finished, tmp_path):
         outgrow.study(finished / "study.toml", out=finished)
     with pytest.raises(outgrow.InputError, match="not the folder of a study"):
         outgrow.report(tmp_path)
+
+
+def test_a_worker_that_died_while_idle_costs_no_job_and_none_starts_after_closing(monkeypatch):
+    started, workers = [], LocalWorkers(1)
+    popen, script = subprocess.Popen, "input(); print('null')"
+
+    def start(_, **options):
+        started.append(popen([sys.executable, "-S", "-c", script], **options))
+        return started[-1]
+
+    monkeypatch.setattr(subprocess, "Popen", start)
+    for _ in range(2):
+        assert workers.run({}, {}) is None
+        started[-1].wait()
+    workers.close()
+    assert (workers.run({}, {}), len(started)) == ("The study was stopped.", 2)
+
+
+def test_a_teacher_edited_during_a_study_leaves_no_result_under_its_old_key(
+    write_study, tmp_path, in_process, monkeypatch
+):
+    def edit(self, job, files):
+        (tmp_path / "helpers.py").write_text("RIGHT = 0\n")
+        return "It was not tried."
+
+    monkeypatch.setattr(InProcess, "run", edit)
+    report = outgrow.study(write_study(tmp_path), out=tmp_path / "out", seeds=1)
+    assert any("helpers.py has changed since the study began" in one for one in report.failures)
+    assert (report.rows, report.missing) == ([], 2)
+
+
+def test_a_teachers_own_folder_comes_before_an_earlier_studys(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", ["earlier", str(tmp_path), *sys.path])
+    located("rules.py:right", tmp_path)
+    assert sys.path[0] == str(tmp_path)
+
+
+def test_the_learners_of_a_failed_population_are_tried_alone(finished, tmp_path, in_process, monkeypatch):
+    def replay(self, job, files):
+        if any(order.get("settings", {}).get("imitation_weight") == 2 for order in job["orders"]):
+            return "It diverged."
+        (out,) = job["outs"]
+        shutil.copytree(finished / "out" / "runs" / Path(out).name, out)
+        return None
+
+    monkeypatch.setattr(InProcess, "run", replay)
+    report = outgrow.study(finished / "study.toml", out=tmp_path, seeds=1, population=2)
+    assert (len(report.rows), len(report.failures)) == (1, 1)

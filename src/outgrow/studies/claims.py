@@ -10,7 +10,7 @@ from outgrow.core.errors import InputError
 from outgrow.studies.rows import RETURNS, Estimate, Row, by_seed, cells_of, estimate
 from outgrow.studies.tables import Selection, Table, matches
 
-Bound = Annotated[float, -math.inf, math.inf]
+Bound = Annotated[float, -1e6, 1e6]
 
 
 class Finding(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -9,7 +10,7 @@ from typing import Any, Literal
 from outgrow.studies.rows import CURVE_COUNTS, Estimate, Row, cells_of, estimate, grouped, text_of, varying_labels
 from outgrow.studies.tables import Selection, Table, matches
 
-MOST_PANELS, MOST_LINES = 40, 12
+MOST_PANELS, MOST_LINES, LONGEST_NAME = 40, 12, 100
 TEACHER = "the teacher"
 COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
 AXIS_NAMES = {
@@ -50,12 +51,13 @@ class Chart:
         if not (rows := [row for row in rows if matches(row.labels, self.only) and self._can_place(row)]):
             return None
         varying, panels = varying_labels(rows), self._panels(rows)
-        apart = {"env", *self.panels} | (set() if self._is_curve else {self._along(rows[0])})
+        apart = {"env", *self.panels} | (set() if self.is_curve else {self._along(rows[0])})
 
         def line_of(row: Row) -> str:
             return text_of({name: row.labels[name] for name in row.labels if name in varying and name not in apart})
 
         names, shown = list(grouped(rows, line_of)), list(panels.items())[:MOST_PANELS]
+        numbers = {name: number for number, name in enumerate(names)}
         columns = min(len(shown), 4 if len(shown) > 6 or len(shown) == 4 else 3)
         size = max(6, 2.9 * columns), (3.4 if columns == 1 else 2.5) * math.ceil(len(shown) / columns) + 0.9
         chart, handles = Figure(figsize=size, layout="constrained"), dict[str, Any]()
@@ -66,24 +68,25 @@ class Chart:
                 continue
             title, own = shown[place]
             for name, line in grouped(own, line_of).items():
-                if (number := names.index(name)) < MOST_LINES:
+                if (number := numbers[name]) < MOST_LINES:
                     handles[name] = self._draw_line(axes, line, COLOURS[number % len(COLOURS)], number >= len(COLOURS))
             handles |= self._draw_teacher(axes, own)
             self._dress(axes, title, is_lowest=place + columns >= len(shown), is_leftmost=place % columns == 0)
         if keyed := [name for name in (*names, TEACHER) if name and name in handles]:
-            per_row = max(int(size[0] * 11 // (max(map(len, keyed)) + 7)), 1)
+            texts = list(map(_drawable, keyed))
+            per_row = max(int(size[0] * 11 // (max(map(len, texts)) + 7)), 1)
             chart.legend(
-                [handles[name] for name in keyed], keyed, loc="outside upper center", ncols=per_row, frameon=False
+                [handles[name] for name in keyed], texts, loc="outside upper center", ncols=per_row, frameon=False
             )
         is_cut = len(panels) > MOST_PANELS or len(names) > MOST_LINES
         return chart, f"Only the first {MOST_PANELS} panels and {MOST_LINES} lines are shown." * is_cut
 
     @property
-    def _is_curve(self) -> bool:
+    def is_curve(self) -> bool:
         return any(self.x in counts for counts in CURVE_COUNTS.values())
 
     def _can_place(self, row: Row) -> bool:
-        if self._is_curve:
+        if self.is_curve:
             return any(self.x in point and self.y in point for point in row.curve)
         return self.y in row.figures and isinstance((row.labels | row.figures).get(self.x), int | float)
 
@@ -94,14 +97,15 @@ class Chart:
         """A run that lacks a panel's label, as one without a teacher does, is in every such panel."""
         names = [name for name in varying_labels(rows) if name == "env" or name in self.panels]
         groups = grouped(rows, lambda row: tuple((name, row.labels[name]) for name in names if name in row.labels))
-        fullest = [key for key in groups if len(key) == max(map(len, groups))][: MOST_PANELS + 1]
+        parts = {frozenset(part) for key in groups for n in range(len(key)) for part in itertools.combinations(key, n)}
+        fullest = [key for key in groups if frozenset(key) not in parts][: MOST_PANELS + 1]
         return {
             text_of(dict(key)): [row for own in groups if {*own} <= {*key} for row in groups[own]] for key in fullest
         }
 
     def _points(self, line: list[Row]) -> list[tuple[Estimate, ...]]:
         """The x and the y of each. A curve's points are matched across the seeds by their order."""
-        if self._is_curve:
+        if self.is_curve:
             curves = ([point for point in row.curve if self.x in point and self.y in point] for row in line)
             samples = list(zip(*curves, strict=False))
         else:
@@ -110,7 +114,7 @@ class Chart:
         return sorted((tuple(filter(None, pair)) for pair in pairs), key=lambda pair: pair[0].mean)
 
     def _draw_line(self, axes: Any, line: list[Row], colour: str, is_dashed: bool) -> Any:
-        points, is_curve = self._points(line), self._is_curve
+        points, is_curve = self._points(line), self.is_curve
         across, heights = ([pair[side].mean for pair in points] for side in (0, 1))
         lows, highs = zip(*(y.interval or (y.mean, y.mean) for _, y in points), strict=True)
         look = {"color": colour, "linestyle": "--" if is_dashed else "-", "linewidth": 1.5}
@@ -136,7 +140,7 @@ class Chart:
     def _dress(self, axes: Any, title: str, *, is_lowest: bool, is_leftmost: bool) -> None:
         from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter
 
-        axes.set_title(title, fontsize="medium")
+        axes.set_title(_drawable(title), fontsize="medium")
         axes.margins(y=0.12)
         for side, name, is_named in (("x", self.x, is_lowest), ("y", self.y, is_leftmost)):
             axes.set(**{f"{side}label": AXIS_NAMES.get(name, name.replace("_", " ")) * is_named})
@@ -146,6 +150,12 @@ class Chart:
                 axis.set_minor_formatter(NullFormatter())
             short = EngFormatter(sep="")
             axis.set_major_formatter(FuncFormatter(lambda v, _, short=short: short(v) if abs(v) >= 1000 else f"{v:g}"))
+
+
+def _drawable(name: str) -> str:
+    """A control character would make the SVG invalid, and a long name would leave no room for the axes."""
+    text = "".join(letter if letter.isprintable() else " " for letter in name)
+    return text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "…"
 
 
 USUAL_CHARTS = (

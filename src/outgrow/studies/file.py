@@ -6,21 +6,21 @@ import difflib
 import math
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from outgrow.applications.recipes import PRESETS, RECIPES
 from outgrow.core.env_options import ENV_OPTIONS, EnvOptions
 from outgrow.core.errors import InputError
-from outgrow.core.read_options import ReadOptions
+from outgrow.core.read_options import NAME_LISTS, ReadOptions
 from outgrow.core.settings import VERDICT_EPISODES, Count, Natural, QSettings, Share, check_choice, checked
 from outgrow.core.storage import PathLike
 from outgrow.data.formats.text import Expected, read_text
 from outgrow.studies.builtin import FOLDER, NAMES
 from outgrow.studies.claims import Claim
 from outgrow.studies.figures import Chart
-from outgrow.studies.tables import Selection, Table, hints_of, inside
+from outgrow.studies.tables import Selection, Table, checked_entry, hints_of, inside
 
 MOST_RUNS = 200_000
 LOG_ALONE, ESTIMATED = "improve", "estimated"
@@ -33,6 +33,7 @@ _KEYS = (
 _NOT_SETTINGS = "seed", "eval_share"
 """The study itself decides these."""
 
+_Amount = Annotated[int, 0, 10**15]
 Length = tuple[int, int]
 """Where observations are features, and where they are images."""
 
@@ -109,7 +110,7 @@ def read_study(source: PathLike, changes: Mapping[str, Any], scale: float) -> St
         raise InputError(f"There is no study file {source}. {advice}")
     try:
         entries = tomllib.loads(read_text(path, _TEXT))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{source} is not valid TOML: {error}.") from None
     scale = checked("scale", scale, Annotated[float, 1e-9, 1e6])
     with inside(str(source)):
@@ -151,8 +152,10 @@ def _study(top: Table, path: Path, home: Path, scale: float) -> Study:
         teachers=teachers,
         logs=logs,
         grids=grids,
-        claims=parts["claims"],
-        charts=parts["figures"],
+        claims=[
+            replace(one, runs=_scaled(one.runs, scale), against=_scaled(one.against, scale)) for one in parts["claims"]
+        ],
+        charts=[replace(one, only=_scaled(one.only, scale)) for one in parts["figures"]],
     )
 
 
@@ -173,6 +176,15 @@ def _logs(entries: Any, scale: float) -> Logs:
     options = {name: value for name, value in table.entries.items() if name in reading}
     if options and "own" not in table.entries:
         raise InputError(f"{min(options)} says how to read a log of your own, and own names none.")
+    for name, value in options.items():
+        if (hint := hints_of(ReadOptions)[name]) is bool:
+            table.required(name, bool)
+        elif hint == (str | None):
+            table.required(name, str)
+        elif name in NAME_LISTS and not all(
+            isinstance(one, str) for one in (value if isinstance(value, list) else [value])
+        ):
+            raise InputError(f"{name} must be a name in quotes, or a list of them, not {value!r:.60}.")
     ReadOptions(**options)
     steps = _length("steps", table.entries.get("steps", 20_000), scale)
     checked("steps", min(steps), Count)
@@ -209,5 +221,19 @@ def _setting_hints(kind: type) -> dict[str, Any]:
 def _length(key: str, given: Any, scale: float) -> Length:
     kinds = "features", "images"
     table = Table.of(given, kinds) if isinstance(given, Mapping) else None
-    features, images = (table.required(kind, Natural) if table else checked(key, given, Natural) for kind in kinds)
+    features, images = (
+        table.required(kind, _Amount) if table else checked_entry(key, given, _Amount) for kind in kinds
+    )
     return math.ceil(features * scale), math.ceil(images * scale)
+
+
+def _scaled(selection: Selection, scale: float) -> Selection:
+    """Lengths that pick runs are scaled as the runs' own are."""
+    return {
+        label: [_length(label, one, scale)[0] for one in wanted] if label in ("updates", "steps") else wanted
+        for label, wanted in selection.items()
+    }
+
+
+def level_label(level: float) -> str:
+    return f"{100 * level:.12g}%"

@@ -14,6 +14,7 @@ from outgrow.core.storage import PathLike, write_text
 
 FORMAT_VERSION = 1
 STUDY_FILE, RESULT_FILE, FAILURE_FILE = "study.json", "done.json", "failure.txt"
+REPAIR = "Once that folder is deleted, the study's command does its task again."
 _KEY = re.compile(r"[a-z]+-[0-9a-f]+")
 
 
@@ -62,4 +63,7 @@ def finish(folder: Path, result: dict[str, Any]) -> None:
 
 
 def result_in(folder: Path) -> dict[str, Any]:
-    return read_json(folder / RESULT_FILE, FORMAT_VERSION, "run")
+    try:
+        return read_json(folder / RESULT_FILE, FORMAT_VERSION, "run")
+    except InputError as error:
+        raise InputError(f"{error} {REPAIR}") from None

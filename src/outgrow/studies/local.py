@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import os
-import queue
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 from typing import Any
 
@@ -16,24 +16,29 @@ from outgrow.studies.worker import ONE_THREAD
 class LocalWorkers:
     def __init__(self, slots: int) -> None:
         self.slots = slots
-        self._idle: queue.SimpleQueue[subprocess.Popen[str]] = queue.SimpleQueue()
+        self._idle: list[subprocess.Popen[str]] = []
         self._started: list[subprocess.Popen[str]] = []
+        self._lock, self._is_closed = threading.Lock(), False
 
     def run(self, job: dict[str, Any], files: dict[str, list[str]]) -> str | None:
-        try:
-            worker = self._idle.get_nowait()
-        except queue.Empty:
-            worker = self._start()
+        with self._lock:
+            if self._is_closed:  # After Ctrl-C, nothing would end a new worker.
+                return "The study was stopped."
+            self._idle = [one for one in self._idle if one.poll() is None]
+            worker = self._idle.pop() if self._idle else self._start()
         assert worker.stdin is not None
         assert worker.stdout is not None
         with suppress(BrokenPipeError):
             print(json.dumps(job), file=worker.stdin, flush=True)
         if not (answer := worker.stdout.readline()):
             return f"Its process ended with the status {worker.wait()}. It may have run out of memory."
-        self._idle.put(worker)
+        with self._lock:
+            self._idle.append(worker)
         return json.loads(answer)
 
     def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
         for worker in self._started:
             worker.kill()
         for worker in self._started:

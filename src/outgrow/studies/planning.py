@@ -15,9 +15,17 @@ from outgrow.core.errors import InputError
 from outgrow.core.settings import QSettings, Settings, check_choice
 from outgrow.core.user_code import make_importable
 from outgrow.environments.opening import open_env
-from outgrow.studies.attachments import attach_module, attach_path, attach_teacher
+from outgrow.studies.attachments import (
+    attach_module,
+    attach_path,
+    attach_teacher,
+    check_module_names,
+    path_from,
+    put_first,
+)
 from outgrow.studies.costs import ESTIMATE_SECONDS, Costs
-from outgrow.studies.file import ESTIMATED, LOG_ALONE, MOST_RUNS, Grid, Length, Study
+from outgrow.studies.figures import Chart
+from outgrow.studies.file import ESTIMATED, LOG_ALONE, MOST_RUNS, Grid, Length, Study, level_label
 from outgrow.studies.rows import CURVE_COLUMNS, FIGURES, Entry, text_of
 from outgrow.studies.stages import located
 from outgrow.studies.tables import Labels, Selection, inside, matches
@@ -71,16 +79,17 @@ def make_plan(study: Study) -> Plan:
     runs = (
         len(study.envs)
         * len(study.seeds)
-        * sum(
-            grid.size * (lessons if grid.takes_log else teachers if grid.takes_teacher else 1) for grid in study.grids
-        )
+        * sum(grid.size * ((lessons if grid.takes_log else teachers * grid.takes_teacher) or 1) for grid in study.grids)
     )
     if runs > MOST_RUNS:
         raise InputError(f"The study has up to {runs:,} runs, and the limit is {MOST_RUNS:,}.")
-    make_importable(study.home)
+    make_importable(Path.cwd())  # Opening an environment would put it first, ahead of the files beside the study.
+    put_first(study.home)
     plan = Plan()
     for name in study.envs:
         EnvPlanner(study, name).add_to(plan)
+    inputs = (one for task in plan.tasks.values() for one in task.inputs.values())
+    check_module_names(one for one in inputs if isinstance(one, Attachment))
     labels = list({tuple(entry.labels.items()): entry.labels for entry in plan.entries}.values())
     for claim in study.claims:
         with inside(f"The claim {claim.text!r}"):
@@ -94,6 +103,7 @@ def make_plan(study: Study) -> Plan:
                 check_choice("axis", axis, {*FIGURES, *CURVE_COLUMNS, *names})
             for label in filter(None, (chart.along, *chart.panels)):
                 check_choice("label", label, names)
+            _check_axes(chart, labels)
     return plan
 
 
@@ -107,7 +117,7 @@ class EnvPlanner:
         self.setting = {"env": name, "options": study.env_options, "edition": self.env.edition}
         self.curve = {"points": study.points, "episodes": study.point_episodes}
         self.own_teachers = {text: self._own_teacher(text) for text in study.teachers.own}
-        self.own_logs = {text: attach_path(study.home / Path(text).expanduser()) for text in study.logs.own}
+        self.own_logs = {text: attach_path(path_from(study.home, text)) for text in study.logs.own}
 
     def add_to(self, plan: Plan) -> None:
         variants = {}
@@ -146,6 +156,11 @@ class EnvPlanner:
         wanted = self.study.teachers
         found: dict[str, tuple[dict[str, Any], Any]] = dict(self.own_teachers)
         if steps := self._length(wanted.steps):
+            if self.env.spec.continuous:
+                raise InputError(
+                    f"A ladder of teachers needs discrete actions, and those of {self.name} are continuous. "
+                    "Under [teachers], give own."
+                )
             settings, count = first_settings("ddqn", self.env.spec, wanted.settings), wanted.checkpoints
             order: dict[str, Any] = {
                 "algorithm": "ddqn",
@@ -155,7 +170,7 @@ class EnvPlanner:
             order |= {"updates": 0, "steps": steps, "seed": seed} | self.curve | {"points": count}
             cost = self.costs.training(settings, 0, steps, 0, count * self.study.point_episodes, count)
             ladder = self._task("ladder", order, {}, "Double DQN", cost)
-            rungs = {f"{level:.0%}": {"level": level} for level in wanted.levels}
+            rungs = {level_label(level): {"level": level} for level in wanted.levels}
             rungs = rungs or {f"checkpoint {number}": {"share": number / count} for number in range(1, count + 1)}
             found |= {label: (rung, ladder) for label, rung in rungs.items()}
         for label, (teacher, source) in found.items():
@@ -186,11 +201,15 @@ class EnvPlanner:
             key: list(dict.fromkeys(map(self._length, getattr(grid, key)))) for key in ("updates", "steps")
         }
         axes |= grid.settings
+        # Lengths that a small scale makes equal keep their label, which claims may name.
+        listed = {
+            key for key, own in ({"updates": grid.updates, "steps": grid.steps} | grid.settings).items() if own[1:]
+        }
         shared = {"algorithm": grid.algorithm, "preset": grid.preset, "usual": digest(asdict(usual))} | self.curve
         floats, costs = set(usual.floats()), dict[str, Cost]()
         for values in itertools.product(*axes.values()):
             chosen = dict(zip(axes, values, strict=True))
-            labels = {key: _label(value) for key, value in chosen.items() if len(axes[key]) > 1}
+            labels = {key: _label(value) for key, value in chosen.items() if key in listed}
             order = shared | {"updates": chosen.pop("updates"), "steps": chosen.pop("steps"), "settings": chosen}
             kin = order | {"settings": {key: None if key in floats else value for key, value in chosen.items()}}
             if (shape := repr(kin)) not in costs:
@@ -226,6 +245,8 @@ def _lessons_for(grid: Grid, teachers: list[Lesson], logs: list[Lesson]) -> list
     lessons = logs if grid.takes_log else teachers if grid.takes_teacher else [Lesson({})]
     if grid.algorithm != LOG_ALONE and "teacher" in RECIPES[grid.algorithm].needs:
         lessons = [lesson for lesson in lessons if lesson.teacher]
+    elif not (lessons or grid.takes_log):
+        lessons = [Lesson({})]
     if not lessons:
         raise InputError("It needs a teacher or a log. Under [teachers], give steps for a ladder, or own.")
     _check_selections([lesson.labels for lesson in lessons], grid.only)
@@ -235,13 +256,25 @@ def _lessons_for(grid: Grid, teachers: list[Lesson], logs: list[Lesson]) -> list
 def _check_selections(labels: list[Labels], *selections: Selection) -> None:
     for selection in selections:
         for label, wanted in selection.items():
-            check_choice("label", label, {name for own in labels for name in own})
+            if not (names := {name for own in labels for name in own}):
+                raise InputError("It has no teacher and no log, so only has nothing to choose from.")
+            check_choice("label", label, names)
             known = {own[label] for own in labels if label in own}
             for value in wanted:
                 if not isinstance(value, str | int | float) or value not in known:
-                    check_choice(label, repr(value), sorted(map(str, known)))
+                    choices = ", ".join(sorted(map(repr, known)))
+                    raise InputError(f"There is no {label} {value!r:.60}. Choose from: {choices:.500}.")
         if not any(matches(own, selection) for own in labels):
             raise InputError(f"No run has all of the labels {selection}.")
+
+
+def _check_axes(chart: Chart, labels: list[Labels]) -> None:
+    """Refuse a figure that would stay empty."""
+    heights = ("return", *CURVE_COLUMNS) if chart.is_curve else FIGURES
+    if chart.y not in heights:
+        raise InputError(f"Against {chart.x}, y must be one of {', '.join(heights)}.")
+    if not (chart.is_curve or chart.x in FIGURES or any(isinstance(own.get(chart.x), int | float) for own in labels)):
+        raise InputError(f"x must be a number for each run, and {chart.x} is not. Other labels can be panels.")
 
 
 def _label(value: Any) -> Any:

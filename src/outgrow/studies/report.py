@@ -17,7 +17,7 @@ from outgrow.studies.answers import MOST_TABLE_ROWS, answer, table_of
 from outgrow.studies.claims import Claim, Finding
 from outgrow.studies.figures import USUAL_CHARTS, Chart
 from outgrow.studies.folder import StudyFolder
-from outgrow.studies.rows import Entry, Row, grouped, read_rows
+from outgrow.studies.rows import CURVE_COLUMNS, FIGURES, Entry, Row, grouped, read_rows
 from outgrow.training.run_folder import RunFolder
 
 MOST_PRINTED = 10
@@ -44,7 +44,7 @@ class StudyReport:
         return {"report": str(self.file), "runs": len(self.rows), "claims": claims} | plain
 
     def __str__(self) -> str:
-        claims = [f"{one.verdict:>13}: {one.text} ({one.env}: {one.found})" for one in self.findings]
+        claims = [f"{one.verdict:>13}: {one.text} ({one.env}: {one.found or 'no runs'})" for one in self.findings]
         lacking = [f"{self.missing:,} runs are missing. The study's command tries them again."] * bool(self.missing)
         return "\n".join(
             [*self.answers, *claims, *self.failures[:MOST_PRINTED], *lacking, f"The report is {self.file}."]
@@ -66,31 +66,38 @@ def report_on_study(folder: StudyFolder) -> StudyReport:
     try:
         entries, tasks = [Entry(*entry) for entry in manifest["entries"]], manifest["tasks"]
         claims, charts = [Claim(**one) for one in manifest["claims"]], [Chart(**one) for one in manifest["charts"]]
+        heading = {"title": manifest["title"], "keep": manifest["keep"], "episodes": int(manifest["episodes"])}
         rows = read_rows(folder, entries)
-    except (KeyError, TypeError, AttributeError) as error:
+        by_env = grouped(rows, lambda row: row.labels["env"])
+        result = StudyReport(
+            file=folder.path / "report.html",
+            answers=[answer(env, own) for env, own in by_env.items()],
+            findings=[claim.test(env, own) for claim in claims for env, own in by_env.items()],
+            rows=rows,
+            missing=len(entries) - len(rows),
+            failures=[f"{tasks[key]} failed: {why}" for key, why in sorted(folder.failures().items()) if key in tasks],
+        )
+    except InputError:
+        raise
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise InputError(f"{folder.path} holds a damaged study ({error!r:.100}).") from None
-    by_env = grouped(rows, lambda row: row.labels["env"])
-    result = StudyReport(
-        file=folder.path / "report.html",
-        answers=[answer(env, own) for env, own in by_env.items()],
-        findings=[claim.test(env, own) for claim in claims for env, own in by_env.items()],
-        rows=rows,
-        missing=len(entries) - len(rows),
-        failures=[f"{tasks[key]} failed: {why}" for key, why in sorted(folder.failures().items()) if key in tasks],
+    _write_table(folder.path / "results.csv", (_named(row, FIGURES) | row.figures for row in rows))
+    _write_table(
+        folder.path / "curves.csv", (_named(row, CURVE_COLUMNS) | point for row in rows for point in row.curve)
     )
-    _write_table(folder.path / "results.csv", (_named(row) | row.figures for row in rows))
-    _write_table(folder.path / "curves.csv", (_named(row) | point for row in rows for point in row.curve))
     tables = {env: table_of(own) for env, own in by_env.items()}
     pictures = _draw(charts or USUAL_CHARTS, rows, folder.path / "figures")
     write_text(
         result.file,
-        render("study", study=manifest, result=result, tables=tables, pictures=pictures, most=MOST_TABLE_ROWS),
+        render("study", study=heading, result=result, tables=tables, pictures=pictures, most=MOST_TABLE_ROWS),
     )
     return result
 
 
-def _named(row: Row) -> dict[str, Any]:
-    return row.labels | {"seed": row.seed, "run": row.run}
+def _named(row: Row, measured: tuple[str, ...]) -> dict[str, Any]:
+    """A setting such as imitation_weight is also measured, and each needs its column."""
+    labels = {f"given_{name}" if name in measured else name: value for name, value in row.labels.items()}
+    return labels | {"seed": row.seed, "run": row.run}
 
 
 def _write_table(file: Path, records: Iterable[dict[str, Any]]) -> None:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from outgrow.core.errors import InputError
 from outgrow.core.statistics import Interval, mean_interval
 from outgrow.evaluation.verdict import figure, span
-from outgrow.studies.folder import StudyFolder, result_in
+from outgrow.studies.folder import REPAIR, RESULT_FILE, StudyFolder, result_in
 from outgrow.studies.tables import Labels
 
 RETURNS = "return", "lead", "teacher_return", "logged_return", "random_return"
@@ -62,7 +64,7 @@ class Estimate(NamedTuple):
 
 def read_rows(folder: StudyFolder, entries: Iterable[Entry]) -> list[Row]:
     """Those whose tasks have all finished."""
-    finished, result, rows = folder.finished(), functools.cache(lambda key: result_in(folder.of(key))), []
+    finished, result, rows = folder.finished(), functools.cache(lambda key: _result(folder, key)), []
     for labels, seed, parts in entries:
         if finished.issuperset(parts.values()):
             found = {name: result(parts[part])["figures"] for part, name in _PART_RETURNS.items() if part in parts}
@@ -73,6 +75,18 @@ def read_rows(folder: StudyFolder, entries: Iterable[Entry]) -> list[Row]:
             run = result(parts["run"])
             rows.append(Row(labels, seed, parts["run"], figures | run["figures"], run.get("curve", [])))
     return rows
+
+
+def _result(folder: StudyFolder, key: str) -> dict[str, Any]:
+    result = result_in(path := folder.of(key))
+    try:
+        records = [result["figures"], *result.get("curve", [])]
+        is_sound = all(math.isfinite(value) for record in records for value in record.values())
+    except (KeyError, TypeError, AttributeError, OverflowError):
+        is_sound = False
+    if not is_sound or (key.startswith("score-") and "return" not in result["figures"]):
+        raise InputError(f"The {RESULT_FILE} in {path} lacks figures, or they are not finite numbers. {REPAIR}")
+    return result
 
 
 def grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Row]]:

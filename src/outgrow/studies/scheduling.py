@@ -9,6 +9,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from typing import Any, Protocol
 
+from outgrow.core.errors import InputError
+from outgrow.studies.attachments import check_unchanged
 from outgrow.studies.folder import StudyFolder
 from outgrow.studies.tasks import Attachment, Task
 
@@ -35,7 +37,7 @@ def batches_of(tasks: list[Task], population: int) -> list[Batch]:
 
 def run_batches(batches: list[Batch], folder: StudyFolder, workers: Workers) -> Iterator[tuple[Task, str | None]]:
     """Yields each task as it ends, with any failure. Those that need a failed one never start."""
-    pending = {task.key for batch in batches for task in batch}
+    batches, pending = list(batches), {task.key for batch in batches for task in batch}
     lacking = [{need.key for need in batch[0].needs} & pending for batch in batches]
     waiting_for: dict[str, list[int]] = defaultdict(list)
     for index, keys in enumerate(lacking):
@@ -49,10 +51,15 @@ def run_batches(batches: list[Batch], folder: StudyFolder, workers: Workers) -> 
         while ready or running:
             while ready and len(running) < workers.slots:
                 batch = batches[heapq.heappop(ready)[1]]
-                running[threads.submit(workers.run, *_job(batch, folder))] = batch
+                running[threads.submit(_attempt, batch, folder, workers)] = batch
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                failure = future.result()
-                for task in running.pop(future):
+                failure, batch = future.result(), running.pop(future)
+                if failure and len(batch) > 1:  # One member that diverges must not fail the others.
+                    for task in batch:
+                        heapq.heappush(ready, (-task.cost.seconds, len(batches)))
+                        batches.append([task])
+                    continue
+                for task in batch:
                     if failure:
                         folder.fail(task.key, failure)
                     for index in () if failure else waiting_for[task.key]:
@@ -60,6 +67,16 @@ def run_batches(batches: list[Batch], folder: StudyFolder, workers: Workers) -> 
                         if not lacking[index]:
                             heapq.heappush(ready, ranks[index])
                     yield task, failure
+
+
+def _attempt(batch: Batch, folder: StudyFolder, workers: Workers) -> str | None:
+    try:
+        for source in batch[0].inputs.values():
+            if isinstance(source, Attachment):
+                check_unchanged(source)
+    except InputError as error:
+        return str(error)
+    return workers.run(*_job(batch, folder))
 
 
 def _job(batch: Batch, folder: StudyFolder) -> tuple[dict[str, Any], dict[str, list[str]]]:

@@ -16,12 +16,12 @@ from outgrow.applications.improve import improve
 from outgrow.applications.sources import Sources, open_sources
 from outgrow.core.storage import make_folder
 from outgrow.core.types import Env, Player
-from outgrow.core.user_code import make_importable
 from outgrow.data.writer import write_log
 from outgrow.evaluation.episodes import play
 from outgrow.maths.distributions import distribution_of
 from outgrow.policy.actors import RandomActor
 from outgrow.policy.policy import POLICY_FILE, Policy, load
+from outgrow.studies.attachments import put_first
 from outgrow.studies.courses import curve_of, follow
 from outgrow.studies.file import LOG_ALONE
 from outgrow.studies.folder import finish, result_in
@@ -38,7 +38,7 @@ def perform(stage: str, orders: list[dict[str, Any]], inputs: dict[str, str], ou
     """Fill a folder in `outs` for each order. Several orders are learners that train as one population."""
     start, folders = time.perf_counter(), {role: Path(folder) for role, folder in inputs.items()}
     if ENV in folders:
-        make_importable(folders[ENV])
+        put_first(folders[ENV])
     work = Work(orders, folders, list(map(Path, outs)))
     for out in work.outs:
         make_folder(out)
@@ -46,7 +46,7 @@ def perform(stage: str, orders: list[dict[str, Any]], inputs: dict[str, str], ou
     seconds = (time.perf_counter() - start) / len(orders)
     for out, order, result in zip(work.outs, orders, results, strict=True):
         finish(out, {"order": order, "seconds": round(seconds, 2), **result})
-    for scratch in work.outs[0].glob("unfinished-*"):
+    for scratch in [one for out in work.outs for one in out.glob("unfinished-*")]:
         shutil.rmtree(scratch)
 
 
@@ -54,9 +54,10 @@ def located(name: str, folder: Path | None) -> str:
     """A teacher or a log of the user's, given where its attachment lies."""
     if folder is None:
         return name
-    if is_reference(name) and not name.rpartition(":")[0].endswith(".py"):
-        make_importable(folder)
-        return name
+    if is_reference(name):
+        put_first(folder)
+        if not name.rpartition(":")[0].endswith(".py"):
+            return name
     return str(folder / name)
 
 

@@ -39,12 +39,12 @@ class Table:
         return cls(entries)
 
     def one(self, key: str, hint: Any, default: Any) -> Any:
-        return _checked(key, self.entries[key], hint) if key in self.entries else default
+        return checked_entry(key, self.entries[key], hint) if key in self.entries else default
 
     def required(self, key: str, hint: Any) -> Any:
         if key not in self.entries:
             raise InputError(f"The key {key!r} is missing.")
-        return _checked(key, self.entries[key], hint)
+        return checked_entry(key, self.entries[key], hint)
 
     def several(self, key: str, hint: Any, default: Iterable[Any] = ()) -> list[Any]:
         """A list, or one value that stands for a list of one."""
@@ -52,7 +52,7 @@ class Table:
             return list(default)
         given = self.entries[key]
         is_one = not isinstance(given, list) or (typing.get_origin(hint) is tuple and not _is_nested(given))
-        values = [_checked(key, value, hint) for value in ([given] if is_one else given)]
+        values = [checked_entry(key, value, hint) for value in ([given] if is_one else given)]
         if not values or len(set(map(repr, values))) < len(values):
             raise InputError(f"{key} must list each value once, and at least one.")
         return values
@@ -78,10 +78,13 @@ def matches(labels: Labels, selection: Selection) -> bool:
     return all(label in labels and labels[label] in wanted for label, wanted in selection.items())
 
 
-def _checked(key: str, value: Any, hint: Any) -> Any:
+def checked_entry(key: str, value: Any, hint: Any) -> Any:
     if hint is str and not (isinstance(value, str) and value):
         raise InputError(f"{key} must be text in quotes, not {value!r:.60}.")
-    return value if hint in (str, Any) else checked(key, value, hint)
+    try:
+        return value if hint in (str, Any) else checked(key, value, hint)
+    except OverflowError:
+        raise InputError(f"{key} is too large.") from None
 
 
 def _is_nested(values: list[Any]) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 ENV, LOG, TEACHER, POLICY = "env", "log", "teacher", "policy"
@@ -24,6 +25,10 @@ class Attachment(NamedTuple):
     folder: str
     names: list[str]
     digest: str
+    contents: dict[Path, str]
+    """The digest of each file, when the study was planned."""
+    modules: tuple[tuple[str, Path], ...] = ()
+    """The files that are imported, each with its name from where it is found."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,7 +24,7 @@ def attempt(job: dict[str, Any]) -> str | None:
         perform(**job)
     except OutgrowError as error:
         return str(error)
-    except Exception as error:  # A user's environment may raise anything.
+    except (Exception, SystemExit) as error:  # A user's environment may raise anything.
         return f"{type(error).__name__}: {error}"
     return None
 
@@ -34,6 +34,8 @@ def serve() -> None:
     requests, answers = os.fdopen(os.dup(0), encoding="utf-8"), os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    if sys.platform != "win32":  # A simulator's child that kept the pipe open would hide this process's death.
+        os.register_at_fork(after_in_child=answers.close)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     jobs: queue.SimpleQueue[str] = queue.SimpleQueue()
 
