@@ -9,15 +9,17 @@ from typing import Any
 
 from outgrow.applications.offline.grounds import Grounds
 from outgrow.applications.offline.guide import Guide
+from outgrow.applications.recipes import RECIPES
 from outgrow.applications.request import make_job
 from outgrow.applications.results import History
 from outgrow.applications.sources import Sources
+from outgrow.core.settings import QSettings
 from outgrow.data.log import Log
 from outgrow.evaluation.exam import Exam
 from outgrow.policy.policy import Policy
 from outgrow.studies.file import ESTIMATED
 from outgrow.studies.rows import CURVE_COUNTS, CURVE_MEASURES
-from outgrow.training.plan import MOST_SURVEY_STEPS, Plan
+from outgrow.training.plan import MOST_SURVEY_STEPS, USEFUL_SURVEY_STEPS, Plan
 from outgrow.training.pupil import Pupil
 from outgrow.training.run_folder import RunFolder
 
@@ -30,6 +32,11 @@ def follow(
     is_estimated = settings.get("imitation") == ESTIMATED
     exam = Exam(lambda policy: score(policy, course.engine.updates), steps=1)
     settings |= {"imitation": "adaptive"} if is_estimated else {}
+    if (
+        isinstance(usual := RECIPES[order["algorithm"]].settings, QSettings)
+        and order["steps"] < 2 * usual.learning_starts
+    ):
+        settings.setdefault("learning_starts", order["steps"] // 2)  # A scaled-down ladder must still learn.
     job = make_job(order["algorithm"], replace(sources, exam=exam), settings, order.get("preset"))
     job, updates, steps = job.sized(order["updates"], order["steps"])
     floats = job.settings.floats()
@@ -39,7 +46,10 @@ def follow(
     plan = job.plan(updates, steps)
     # An exam counts as one step, so a phase's allowance for screening is its number of points.
     phases = tuple(replace(phase, screening=order["points"]) for phase in plan.phases)
-    course, folder = job.course(Plan(phases, plan.survey or MOST_SURVEY_STEPS)), RunFolder(scratch)
+    course, folder = (
+        job.course(Plan(phases, plan.survey or min(USEFUL_SURVEY_STEPS + updates, MOST_SURVEY_STEPS))),
+        RunFolder(scratch),
+    )
     guide = _guide(sources.log, order["seed"]) if is_estimated and sources.log else None
     with folder.claim({}):
         if guide:

@@ -145,9 +145,9 @@ def _study(top: Table, path: Path, home: Path, scale: float) -> Study:
         envs=top.several("env", str),
         env_options=env_options,
         seeds=seeds,
-        episodes=top.one("episodes", Count, VERDICT_EPISODES),
-        points=top.one("points", Annotated[int, 1, 50], 10),
-        point_episodes=top.one("point_episodes", Count, 20),
+        episodes=_fewer(top.one("episodes", Count, VERDICT_EPISODES), scale),
+        points=_fewer(top.one("points", Annotated[int, 1, 50], 10), scale),
+        point_episodes=_fewer(top.one("point_episodes", Count, 20), scale),
         keep=top.one("keep", Literal["last", "best"], "last"),
         teachers=teachers,
         logs=logs,
@@ -165,7 +165,7 @@ def _teachers(entries: Any, scale: float) -> Teachers:
     own, levels = table.several("own", str), table.several("levels", Share)
     if "steps" not in table.entries and (stray := set(table.entries) - {"own"}):
         raise InputError(f"{min(stray)} is for a ladder of teachers, which needs steps.")
-    checkpoints = table.one("checkpoints", Annotated[int, 1, 50], 25 if levels else 4)
+    checkpoints = _fewer(table.one("checkpoints", Annotated[int, 1, 50], 25 if levels else 4), scale)
     settings = {name: table.required(name, hints[name]) for name in table.entries if name in hints}
     return Teachers(own, _length("steps", table.entries.get("steps", 0), scale), checkpoints, levels, settings)
 
@@ -225,6 +225,11 @@ def _length(key: str, given: Any, scale: float) -> Length:
         table.required(kind, _Amount) if table else checked_entry(key, given, _Amount) for kind in kinds
     )
     return math.ceil(features * scale), math.ceil(images * scale)
+
+
+def _fewer(count: int, scale: float) -> int:
+    """A small study would otherwise spend its time on scoring, and on logs of teachers that hardly differ."""
+    return min(max(round(count * math.sqrt(scale)), 2), count)
 
 
 def _scaled(selection: Selection, scale: float) -> Selection:
