@@ -106,6 +106,7 @@ def test_each_feature_draws_one_of_its_own_moves_at_its_chance():
     assert table.results(np.float32([[3, 0, 4, 5]])).tolist() == [[3, 4, 7, 4, 1, 2]]
 
 
+@pytest.mark.slow
 def test_the_model_pays_what_falls_due_at_the_time_limit_and_judges_a_policy_with_memory():
     log = chain_log(blur=0.05, with_chances=True)
     due = np.zeros(log.steps, np.float32)

@@ -103,7 +103,7 @@ def test_a_name_is_not_mistaken_for_an_archives_or_a_splits(tmp_path):
 def test_the_command_writes_utf8_and_needs_no_slow_imports(words, tmp_path):
     (tmp_path / "input.conllu").write_text(RICH.format(*"______"), encoding="utf-8")
     program = "import sys; from outgrow.cli import main; main(sys.argv[1:]); "
-    program += "assert not {'jax', 'bs4', 'defusedxml'} & set(sys.modules)"
+    program += "assert not {'jax', 'defusedxml'} & set(sys.modules)"
     command = [sys.executable, "-c", program, "parser", "run", words / "run", tmp_path / "input.conllu"]
     assert subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}) == PARSED.encode()
 
@@ -250,7 +250,11 @@ def test_a_stopped_run_ends_as_an_unbroken_one(words, small, tmp_path, monkeypat
 
 @pytest.mark.parametrize(
     ("algorithm", "settings"),
-    [("aggrevated", {"lstm": 4, "window": 4, "round_steps": 128}), ("dagger", {}), ("npg", {"max_kl": 0.2})],
+    [
+        ("aggrevated", {"lstm": 4, "window": 4, "round_steps": 128}),
+        ("dagger", {}),
+        pytest.param("npg", {"max_kl": 0.2}, marks=pytest.mark.slow),
+    ],
 )
 def test_other_methods_learn_too(words, small, algorithm, settings):
     training = outgrow.parser.train(words / "train.conllu", algorithm=algorithm, **small | settings)

@@ -22,7 +22,7 @@ class Exam(NamedTuple):
 
 @dataclass
 class Examiner:
-    """A `Chooser` that needs no play-off, since an exam's score has no noise."""
+    """A `Chooser` that needs no play-off, since a second sitting would give the same score."""
 
     exam: Exam
     spent: int = 0

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from outgrow.core.bridge import Bridge
-from outgrow.core.spec import NEWEST_FORMAT, Feature, Spec
+from outgrow.core.spec import Feature, Spec
 from outgrow.core.storage import PathLike, check_version
 from outgrow.maths.distributions import Gaussian
 from outgrow.networks.network import Parameters
@@ -17,6 +17,8 @@ from outgrow.policy.legality import guess_legal, legality_network
 from outgrow.policy.policy import Policy
 from outgrow.policy.tracing import Traced, asarray, model_input
 
+FORMAT_VERSION = 2
+"""The newest that a model can have, since a policy with slots is not exported."""
 FEATURES, LEGAL, MEMORY = "features", "legal", "memory"
 ACTION, NEXT_MEMORY, PROBABILITIES, MEAN, DEVIATION = "action", "next_memory", "probabilities", "mean", "deviation"
 
@@ -61,7 +63,7 @@ def spec_in(metadata: Mapping[str, str], path: PathLike) -> Spec | None:
     if "outgrow" not in metadata:
         return None
     saved = json.loads(metadata["outgrow"])
-    check_version(path, saved["version"], NEWEST_FORMAT)
+    check_version(path, saved["version"], FORMAT_VERSION)
     return Spec.from_json(saved["spec"])
 
 

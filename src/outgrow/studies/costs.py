@@ -81,6 +81,6 @@ class Costs:
 
 def _products(network: Network) -> int:
     """Multiplications for one observation. A kernel is used once for each place in its output."""
-    uses = dict(enumerate(network.convolutions.places)) if network.convolutions else {}
-    kernels = {f"weight_conv{number}": places for number, places in uses.items()}
+    places = network.convolutions.places if network.convolutions else []
+    kernels = {f"weight_conv{number}": count for number, count in enumerate(places)}
     return sum(math.prod(shape) * kernels.get(name, 1) for name, shape in network.shapes.items() if "weight" in name)
