@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import math
 import os
@@ -97,6 +98,7 @@ def train(
     def parser_of(policy: Policy) -> Parser:
         return Parser(notation, reader, env.moves, policy)
 
+    @functools.lru_cache(1)  # The notes and the result both need the chosen policy's.
     def dev_score(policy: Policy) -> Score | None:
         return compare(parser_of(policy).parse(dev_items), dev_items) if dev_items else None
 

@@ -32,10 +32,8 @@ def follow(
     is_estimated = settings.get("imitation") == ESTIMATED
     exam = Exam(lambda policy: score(policy, course.engine.updates), steps=1)
     settings |= {"imitation": "adaptive"} if is_estimated else {}
-    if (
-        isinstance(usual := RECIPES[order["algorithm"]].settings, QSettings)
-        and order["steps"] < 2 * usual.learning_starts
-    ):
+    usual = RECIPES[order["algorithm"]].settings
+    if isinstance(usual, QSettings) and order["steps"] < 2 * usual.learning_starts:
         settings.setdefault("learning_starts", order["steps"] // 2)  # A scaled-down ladder must still learn.
     job = make_job(order["algorithm"], replace(sources, exam=exam), settings, order.get("preset"))
     job, updates, steps = job.sized(order["updates"], order["steps"])
@@ -46,10 +44,8 @@ def follow(
     plan = job.plan(updates, steps)
     # An exam counts as one step, so a phase's allowance for screening is its number of points.
     phases = tuple(replace(phase, screening=order["points"]) for phase in plan.phases)
-    course, folder = (
-        job.course(Plan(phases, plan.survey or min(USEFUL_SURVEY_STEPS + updates, MOST_SURVEY_STEPS))),
-        RunFolder(scratch),
-    )
+    survey = plan.survey or min(USEFUL_SURVEY_STEPS + updates, MOST_SURVEY_STEPS)
+    course, folder = job.course(Plan(phases, survey)), RunFolder(scratch)
     guide = _guide(sources.log, order["seed"]) if is_estimated and sources.log else None
     with folder.claim({}):
         if guide:
